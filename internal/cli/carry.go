@@ -22,7 +22,6 @@ import (
 	"github.com/conductor/conductor/internal/local"
 	"github.com/conductor/conductor/internal/store"
 	"github.com/conductor/conductor/internal/terminal"
-	"github.com/conductor/conductor/internal/value"
 )
 
 type observer = func(time.Time, engine.Event)
@@ -54,7 +53,7 @@ func (a *app) carry(ctx context.Context, job local.Job, o runOptions, begin func
 	if o.log == "auto" {
 		a.notef("The log is %s", job.Spec.LogFile)
 	}
-	job.Spec.Metadata = redact(job, job.Spec.Metadata)
+	job.Spec.Metadata = job.Redact(job.Spec.Metadata)
 	job.Person = person{ui}
 	var underWay atomic.Bool
 	job.Observe = func(at time.Time, event engine.Event) {
@@ -74,14 +73,6 @@ func (a *app) carry(ctx context.Context, job local.Job, o runOptions, begin func
 		a.showSpenders(ending.Spenders)
 	}
 	return a.conclude(job.Store, job.Spec.RunID, ending)
-}
-
-// redact returns what the user has given without its secrets, for the run to pin.
-func redact(job local.Job, given *value.Map) *value.Map {
-	if given == nil {
-		return nil
-	}
-	return value.MapStrings(given, job.Secrets.Redact).(*value.Map)
 }
 
 type person struct{ *terminal.UI }

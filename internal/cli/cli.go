@@ -119,7 +119,8 @@ func (a *app) root() *cobra.Command {
 	}{
 		{"Run", []*cobra.Command{a.runCommand(), a.resumeCommand(), a.answerCommand(), a.runsCommand()}},
 		{"Write", slices.Concat(a.catalogCommands(), []*cobra.Command{a.validateCommand(), a.testCommand(), a.showCommand(), a.graphCommand(), a.schemaCommand()})},
-		{"Coding CLIs", slices.Concat(a.libraryCommands(), a.historyCommands())},
+		{"Coding CLIs", slices.Concat(a.libraryCommands(), a.mcpCommands(), a.historyCommands())},
+		{"Teams and many machines", slices.Concat(a.serveCommands(), a.workerCommands())},
 		{"Set up", a.doctorCommands()},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title + ":"})

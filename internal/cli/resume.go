@@ -145,19 +145,13 @@ func (a *app) reopen(command *cobra.Command, s *store.Store, run store.Run, f *r
 // compareWithFiles says if a run's files were edited since it pinned them, and returns the
 // credentials that are written out in them, which it did not pin.
 func (a *app) compareWithFiles(pinned *workflow.Program) map[string]string {
-	bundle := pinned.Bundle
-	current := workflow.Load(bundle.Root, workflow.Outside{Dir: bundle.Dir, Library: bundle.Library, Mark: bundle.Mark, LookupEnv: bundle.LookupEnv}, &diag.Report{})
-	if current != nil && !maps.Equal(current.Bundle.Files, bundle.Files) {
+	literals, current := local.Unpinned(pinned)
+	if current != nil && !maps.Equal(current.Bundle.Files, pinned.Bundle.Files) {
 		a.notef("The run keeps its files as they were when it began; \"resume --reload\" takes in the edits since.")
 	}
-	literals := map[string]string{}
-	for name := range pinned.Literals {
-		if current != nil {
-			literals[name] = current.Literals[name]
-		}
-		if literals[name] == "" {
+	for name, literal := range literals {
+		if literal == "" {
 			a.warnf("%s is gone, and a run does not store credentials; going on without it", name)
-			literals[name] = ""
 		}
 	}
 	return literals

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"crypto/rand"
 	"fmt"
 	"os"
 	"regexp"
@@ -61,7 +60,7 @@ func newRunID(chosen string) (string, error) {
 	if chosen != "" && !runID.MatchString(chosen) {
 		return "", usagef(`--run-id takes up to 100 letters, digits, "_", "." and "-", not %q`, chosen)
 	}
-	return cmp.Or(chosen, strings.ToLower(rand.Text()[:8])), nil
+	return cmp.Or(chosen, local.NewRunID()), nil
 }
 
 func (a *app) run(command *cobra.Command, path string, f *runFlags) error {
@@ -146,12 +145,9 @@ func refusals(program *workflow.Program, loaded *diag.Report) error {
 }
 
 func bindInputs(job *local.Job, given *value.Map) error {
-	bound, err := job.Program.Root().Input.Bind(given)
-	if err != nil {
-		faults := job.Spec.Bundle.Mark.Show(job.Secrets.Redact(err.Error()))
-		return fmt.Errorf("%s\ngive an input as --input.NAME=VALUE; \"conductor show %s\" lists them", faults, quote(job.Spec.Bundle.Root))
+	if err := job.Bind(given); err != nil {
+		return fmt.Errorf("%w\ngive an input as --input.NAME=VALUE; \"conductor show %s\" lists them", err, quote(job.Spec.Bundle.Root))
 	}
-	job.Spec.Inputs, job.Spec.Given = redact(*job, bound), redact(*job, given)
 	return nil
 }
 

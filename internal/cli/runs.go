@@ -179,7 +179,7 @@ func (a *app) cancel(s *store.Store, id string) error {
 			return nil
 		}
 		if err == nil {
-			err = s.Cancel(run)
+			err = local.Cancel(s, run)
 		}
 		if err != nil {
 			return err
@@ -233,7 +233,7 @@ func (a *app) prune(s *store.Store, runs []store.Run, dryRun bool) error {
 	for _, run := range runs {
 		if dryRun {
 			a.printf("%s\n", run.ID)
-		} else if err := s.Delete(run); err == nil {
+		} else if err := local.Delete(s, run); err == nil {
 			deleted++
 		} else if !errors.Is(err, store.ErrOwned) && !errors.Is(err, store.ErrNoRun) {
 			return err

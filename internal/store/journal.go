@@ -17,6 +17,7 @@ const (
 	Wake    Kind = "wake"    // the time at which a sleep ends
 	Answer  Kind = "answer"
 	Race    Kind = "race" // the failure that ended a fail-fast group or a time limit
+	Lock    Kind = "lock" // a step has taken a lock
 	Event   Kind = "event"
 )
 
@@ -36,6 +37,8 @@ type Wait struct {
 	Key      string
 	At       time.Time
 	Question []byte
+	Role     string    // whose holders may answer, if not just the run's owner
+	Due      time.Time // its deadline, if it has one
 }
 
 func appendEntries(t *tx, run Run, entries []Entry) error {
@@ -118,11 +121,13 @@ func (s *Store) LastSeq(run Run) (seq int64, err error) {
 
 // Waits lists a run's open questions, oldest first.
 func (s *Store) Waits(run Run) (waits []Wait, err error) {
-	err = s.each("SELECT key, at, question FROM waits WHERE run = ? ORDER BY rowid", []any{run.num}, func(scan func(...any) error) error {
+	err = s.each("SELECT key, at, question, role, due FROM waits WHERE run = ? ORDER BY rowid", []any{run.num}, func(scan func(...any) error) error {
 		var wait Wait
-		var at int64
-		err := scan(&wait.Key, &at, &wait.Question)
-		wait.At = time.UnixMilli(at)
+		var at, due int64
+		err := scan(&wait.Key, &at, &wait.Question, &wait.Role, &due)
+		if wait.At = time.UnixMilli(at); due > 0 {
+			wait.Due = time.UnixMilli(due)
+		}
 		waits = append(waits, wait)
 		return err
 	})

@@ -161,7 +161,8 @@ func (l *Lease) Commit(gather func() Change) error {
 
 func (l *Lease) record(t *tx, change Change) error {
 	for _, wait := range change.Open {
-		if err := t.run("INSERT OR REPLACE INTO waits (run, key, at, question) VALUES (?, ?, ?, ?)", l.num, wait.Key, wait.At.UnixMilli(), string(wait.Question)); err != nil {
+		if err := t.run("INSERT OR REPLACE INTO waits (run, key, at, question, role, due) VALUES (?, ?, ?, ?, ?, ?)",
+			l.num, wait.Key, wait.At.UnixMilli(), string(wait.Question), wait.Role, max(0, wait.Due.UnixMilli())); err != nil {
 			return err
 		}
 	}

@@ -62,7 +62,13 @@ var migrations = []string{`
 		UNIQUE (cli, session, id)
 	);
 	CREATE VIRTUAL TABLE message_words USING fts5 (text, content = messages, content_rowid = num);
-`}
+`, waitColumns + boardTables + serviceTables}
+
+const waitColumns = `
+	ALTER TABLE waits ADD COLUMN role TEXT NOT NULL DEFAULT '';
+	ALTER TABLE waits ADD COLUMN due INTEGER NOT NULL DEFAULT 0; -- the deadline, if there is one
+	CREATE INDEX waits_by_due ON waits (due) WHERE due > 0;
+`
 
 func (s *Store) migrate() error {
 	format := func() (n int, err error) {
@@ -81,7 +87,7 @@ func (s *Store) migrate() error {
 	return s.commit(&write{apply: func(t *tx) error {
 		n, err := format() // another process may have come first
 		for ; err == nil && n < len(migrations); n++ {
-			_, err = t.conn.ExecContext(context.Background(), fmt.Sprintf("%s; PRAGMA user_version = %d", migrations[n], n+1))
+			_, err = t.conn.ExecContext(context.Background(), fmt.Sprintf("%s\n; PRAGMA user_version = %d", migrations[n], n+1))
 		}
 		return err
 	}})

@@ -97,6 +97,9 @@ func (s *Store) connect() error {
 	return s.migrate()
 }
 
+// Dir returns the state folder.
+func (s *Store) Dir() string { return s.dir }
+
 // Close closes the file.
 func (s *Store) Close() error {
 	if s.writer != nil {
