@@ -143,6 +143,10 @@ func (s *Store) Answer(run Run, key string, data []byte) error {
 		} else if closed == 0 {
 			return fmt.Errorf("%q %w", key, ErrAnswered)
 		}
+		// In the same transaction, so that no crash leaves an answered run parked.
+		if err := t.run("UPDATE runs SET status = ? WHERE num = ? AND served AND status = ? AND owner = ''", string(Queued), run.num, string(Waiting)); err != nil {
+			return err
+		}
 		return appendEntries(t, run, []Entry{{Key: key, Kind: Answer, At: time.Now(), Data: data}})
 	})
 }

@@ -15,6 +15,7 @@ type Status string
 
 // The statuses of a run.
 const (
+	Queued      Status = "queued" // a server will take it when it has room
 	Running     Status = "running"
 	Waiting     Status = "waiting"
 	Paused      Status = "paused"
@@ -44,16 +45,21 @@ type Run struct {
 	Updated  time.Time `json:"updated"`
 	Owned    bool      `json:"-"` // a living process holds it
 
+	Served    bool   `json:"-"`                 // a server carries it on
+	Version   int    `json:"version,omitempty"` // if set, Workflow is the slug of a published workflow
+	StartedBy string `json:"started_by,omitempty"`
+	Trigger   string `json:"trigger,omitempty"` // what made a server start it
+
 	num int64
 }
 
 func (s *Store) runs(where string, args ...any) ([]Run, error) {
 	runs := []Run{}
-	err := s.each("SELECT num, id, workflow, file, status, owner, created, updated FROM runs "+where, args, func(scan func(...any) error) error {
+	err := s.each("SELECT num, id, workflow, file, status, owner, created, updated, served, version, starter, cause FROM runs "+where, args, func(scan func(...any) error) error {
 		var run Run
 		var owner string
 		var created, updated int64
-		if err := scan(&run.num, &run.ID, &run.Workflow, &run.File, &run.Status, &owner, &created, &updated); err != nil {
+		if err := scan(&run.num, &run.ID, &run.Workflow, &run.File, &run.Status, &owner, &created, &updated, &run.Served, &run.Version, &run.StartedBy, &run.Trigger); err != nil {
 			return err
 		}
 		run.Created, run.Updated, run.Owned = time.UnixMilli(created), time.UnixMilli(updated), s.alive(owner)

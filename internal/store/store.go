@@ -77,6 +77,7 @@ func (s *Store) open(options Options) (err error) {
 	if s.db, err = sql.Open("sqlite", address.String()); err != nil {
 		return err
 	}
+	s.db.SetMaxIdleConns(8) // a server's runs read side by side, and a new connection parses the schema
 	// Processes that create the file together can be told "busy" without the timeout applying.
 	for attempt := 0; ; attempt++ {
 		if err = s.connect(); code(err) != sqlite3.SQLITE_BUSY || attempt == 200 {

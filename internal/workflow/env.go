@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/conductor/conductor/internal/diag"
 	"github.com/conductor/conductor/internal/document"
 	"github.com/conductor/conductor/internal/secret"
 )
@@ -56,8 +57,7 @@ func (d *decoder) expand(n *document.Node, mode secrecy) expansion {
 		text, length, unset := d.variable(n.Text[at:], mode, 0)
 		if unset != "" && (mode < hideAll || !d.bundle.ProviderReplaced || !slices.Contains(d.path, "provider")) {
 			result.failed = true
-			d.report.Errorf(n.PosAt(at), "unset-variable", "the environment variable %q is not set", unset).
-				Hintf("set it, give a default as ${%s:-default}, or write $${%[1]s} for the text itself", unset)
+			d.reportUnset(n.PosAt(at), unset)
 		}
 		if text != "$" || length > 1 {
 			result.edits = append(result.edits, edit{b.Len(), b.Len() + len(text), at, at + length})
@@ -67,6 +67,16 @@ func (d *decoder) expand(n *document.Node, mode secrecy) expansion {
 	}
 	result.text = b.String()
 	return result
+}
+
+func (d *decoder) reportUnset(at diag.Pos, name string) {
+	if c := d.confinement(); c != nil && !slices.Contains(c.Env, name) {
+		d.report.Errorf(at, "unset-variable", "a published workflow may not read the environment variable %q", name).
+			Hintf("list it under server.allow_env in config.yaml, or write $${%s} for the text itself", name)
+		return
+	}
+	d.report.Errorf(at, "unset-variable", "the environment variable %q is not set", name).
+		Hintf("set it, give a default as ${%s:-default}, or write $${%[1]s} for the text itself", name)
 }
 
 // variable reads what follows a "$", and returns its value, its length, and any unset name in it.

@@ -92,6 +92,8 @@ type Outside struct {
 	LookupEnv        func(name string) (string, bool)
 	Mark             secret.Mark // a new one if empty
 	ProviderReplaced bool
+
+	confined *Confinement
 }
 
 // Load reads a workflow file, or a folder's main file, and all that it names. Every mistake goes
@@ -151,7 +153,11 @@ func load(bundle *Bundle, outside *Outside, report *diag.Report) *Program {
 	if l.workflow(bundle.Root, diag.Pos{File: bundle.Root}, nil) == nil {
 		return nil
 	}
-	l.warnOfCopies()
+	if l.confinement() != nil {
+		l.refuseCredentials()
+	} else {
+		l.warnOfCopies()
+	}
 	return l.program
 }
 
@@ -197,6 +203,10 @@ func (l *loader) workflow(path string, from diag.Pos, caller *Runtime) *Workflow
 
 func (l *loader) child(ref Text, caller *Runtime) *Workflow {
 	path := l.bundle.Resolve(filepath.Dir(ref.Pos.File), ref.Value)
+	if !l.mayName(ref.Pos, path) && path != l.bundle.Root && !within(filepath.Join(l.bundle.Library, "workflows"), l.bundle.Abs(path)) {
+		l.report.Errorf(ref.Pos, "file", "cannot read the workflow %q: %v", path, errConfined)
+		return nil
+	}
 	for _, candidate := range []string{path, filepath.Join(path, MainFile)} {
 		if _, err := l.read(candidate); err == nil {
 			return l.workflow(candidate, ref.Pos, caller)
@@ -231,6 +241,9 @@ func (l *loader) read(path string) (string, error) {
 	if !pinned && l.outside == nil {
 		return "", fs.ErrNotExist
 	}
+	if !pinned && !l.mayRead(path) {
+		return "", errConfined
+	}
 	if !pinned {
 		var err error
 		if text, err = document.ReadFile(l.bundle.Abs(path)); err != nil {
@@ -249,7 +262,7 @@ func (l *loader) read(path string) (string, error) {
 func (l *loader) filesIn(dir string) []string {
 	const most, largest = 500, 1 << 20
 	names, pinned := l.bundle.Folders[dir]
-	if pinned || l.outside == nil {
+	if pinned || !l.mayRead(dir) {
 		return names
 	}
 	_ = fs.WalkDir(os.DirFS(l.bundle.Abs(dir)), ".", func(name string, entry fs.DirEntry, err error) error {
@@ -275,7 +288,7 @@ func (l *loader) filesIn(dir string) []string {
 func (l *loader) glob(dir, pattern string) []string {
 	key := dir + "|" + pattern
 	paths, pinned := l.bundle.Folders[key]
-	if pinned || l.outside == nil {
+	if pinned || !l.mayRead(dir) {
 		return paths
 	}
 	names, _ := fs.Glob(os.DirFS(l.bundle.Abs(dir)), pattern) // only a bad pattern is an error
@@ -289,7 +302,7 @@ func (l *loader) glob(dir, pattern string) []string {
 // exists reports whether there is a file or folder at a path, and pins the answer.
 func (l *loader) exists(path string) bool {
 	key := path + "|"
-	if _, pinned := l.bundle.Folders[key]; !pinned && l.outside != nil {
+	if _, pinned := l.bundle.Folders[key]; !pinned && l.mayRead(path) {
 		if _, err := os.Stat(l.bundle.Abs(path)); err == nil {
 			l.bundle.Folders[key] = []string{}
 		}
@@ -301,7 +314,10 @@ func (l *loader) exists(path string) bool {
 // include hands on the content of a !file: as text, or as the list or map that it spells.
 func (d *decoder) include(n *document.Node, asText bool, use func(*document.Node)) {
 	path := d.bundle.Resolve(filepath.Dir(n.Pos.File), d.expand(n, revealSecrets).text)
-	text, err := d.read(path)
+	text, err := "", errConfined
+	if d.mayName(n.Pos, path) {
+		text, err = d.read(path)
+	}
 	if slices.Contains(d.including, path) || len(d.including) > 32 {
 		err = errors.New("it includes itself, through " + strings.Join(d.including, ", "))
 	}
