@@ -1,7 +1,6 @@
 package local
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
@@ -73,53 +72,83 @@ func Stored(s *store.Store, run store.Run) (spec Spec, ending Ending, err error)
 	return spec, ending, nil
 }
 
+// Line is an entry of a journal as a report reads it: an event, or else the result of a step's request.
+type Line struct {
+	Key    string         `json:"key,omitempty"`
+	At     time.Time      `json:"at"`
+	Event  *engine.Event  `json:"event,omitempty"`
+	Step   string         `json:"step,omitempty"`
+	Result *engine.Result `json:"result,omitempty"`
+	// Superseded and Shelved are those of a store.Entry.
+	Superseded bool `json:"superseded,omitempty"`
+	Shelved    bool `json:"-"`
+}
+
 // Describe reads a run's report from the store.
 func Describe(s *store.Store, run store.Run) (*Report, error) {
 	spec, ending, err := Stored(s, run)
 	if err != nil {
 		return nil, err
 	}
-	report := &Report{Run: run, Inputs: show(spec.Bundle.Mark, spec.Inputs), Output: ending.Output, Error: ending.Error, Steps: []*Step{}}
-	if report.Waiting, err = Waits(s, run); err != nil {
-		return nil, err
-	}
-	steps, spent := map[string]*Step{}, newSpending()
-	bills := spent.scopes
-	// What a failure superseded is still the story of the run, until a resume takes it up again.
-	var events []store.Entry
-	var results []*record
-	ended := 0
-	err = s.Entries(run, store.Filter{}, func(entry store.Entry) error {
-		if entry.Kind == store.Event {
-			switch {
-			case entry.Key != "":
-			case bytes.HasPrefix(entry.Data, []byte(`{"type":"`+engine.RunEnded)):
-				ended = len(events)
-			case bytes.HasPrefix(entry.Data, []byte(`{"type":"`+engine.RunResumed)):
-				// Only an owner that lived to end the run can have superseded anything.
-				since := slices.Clone(events[ended:])
-				events = slices.DeleteFunc(events[:ended], func(e store.Entry) bool { return e.Superseded })
-				ended, events = len(events), append(events, since...)
-			}
-			events = append(events, entry)
-			return nil
-		}
-		rec, err := decodeRecord(entry)
-		results = append(results, rec)
-		return err
-	})
-	for i := 0; i < len(events) && err == nil; i++ {
-		var event engine.Event
-		if err = json.Unmarshal(events[i].Data, &event); !events[i].Shelved {
-			report.apply(steps, events[i], event)
-		}
-	}
+	waits, err := Waits(s, run)
 	if err != nil {
 		return nil, err
 	}
-	for _, rec := range results {
-		spent.charge(rec)
-		steps[rec.Step].count(rec.Result)
+	var lines []Line
+	err = s.Entries(run, store.Filter{}, func(entry store.Entry) error {
+		line := Line{Key: entry.Key, At: entry.At, Superseded: entry.Superseded, Shelved: entry.Shelved}
+		if entry.Kind == store.Event {
+			err := json.Unmarshal(entry.Data, &line.Event)
+			lines = append(lines, line)
+			return err
+		}
+		rec, err := decodeRecord(entry)
+		if err == nil {
+			line.Step, line.Result = rec.Step, rec.Result
+			lines = append(lines, line)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return Fold(run, spec, ending, waits, lines), nil
+}
+
+// story returns the events that a report tells. What a failure superseded is still among them,
+// until a resume takes it up again.
+func story(lines []Line) (events []Line) {
+	ended := 0
+	for _, line := range lines {
+		switch {
+		case line.Event == nil:
+			continue
+		case line.Event.Type == engine.RunEnded:
+			ended = len(events)
+		case line.Event.Type == engine.RunResumed:
+			// Only an owner that lived to end the run can have superseded anything.
+			since := slices.Clone(events[ended:])
+			events = slices.DeleteFunc(events[:ended], func(l Line) bool { return l.Superseded })
+			ended, events = len(events), append(events, since...)
+		}
+		events = append(events, line)
+	}
+	return events
+}
+
+// Fold makes a report of a journal, whichever host kept it.
+func Fold(run store.Run, spec Spec, ending Ending, waits []Wait, lines []Line) *Report {
+	report := &Report{Run: run, Inputs: show(spec.Bundle.Mark, spec.Inputs), Output: ending.Output, Error: ending.Error, Waiting: waits, Steps: []*Step{}}
+	steps, spent := map[string]*Step{}, NewLedger()
+	bills := spent.Scopes
+	for _, line := range story(lines) {
+		if !line.Shelved {
+			report.apply(steps, line.At, *line.Event)
+		}
+	}
+	for _, line := range lines {
+		spent.Charge(line.Step, line.Result)
+		steps[line.Step].count(line.Result)
 	}
 	report.Usage = Usage{bills[""].Usage, bills[""].Cost()}
 	blocked := map[string]bool{}
@@ -140,25 +169,25 @@ func Describe(s *store.Store, run store.Run) (*Report, error) {
 			step.Status = store.Interrupted
 		}
 	}
-	return report, err
+	return report
 }
 
-func (r *Report) apply(steps map[string]*Step, entry store.Entry, event engine.Event) {
+func (r *Report) apply(steps map[string]*Step, at time.Time, event engine.Event) {
 	step := steps[event.Key]
 	switch {
 	case event.Type == engine.RunStarted && event.Metadata.Len() > 0:
 		r.Metadata = event.Metadata
 	case event.Type == engine.StepStarted:
 		if step == nil {
-			step = &Step{Key: event.Key, Name: event.Name, Type: event.Kind, Parent: event.Parent, Started: entry.At}
+			step = &Step{Key: event.Key, Name: event.Name, Type: event.Kind, Parent: event.Parent, Started: at}
 			steps[event.Key], r.Steps = step, append(r.Steps, step)
 		}
 		step.Status, step.Model, step.Prompt = store.Running, event.Model, event.Prompt
 	case step == nil:
 	case event.Type == engine.StepCompleted:
-		step.Status, step.Output, step.Ended = store.Completed, *cmp.Or(event.Output, &value.Box{}), entry.At
+		step.Status, step.Output, step.Ended = store.Completed, *cmp.Or(event.Output, &value.Box{}), at
 	case event.Type == engine.StepFailed:
-		step.Status, step.Error, step.Ended = store.Failed, event.Error, entry.At
+		step.Status, step.Error, step.Ended = store.Failed, event.Error, at
 	case event.Type == engine.Routed:
 		step.Route = event.To
 	case event.Type == engine.Retrying:
