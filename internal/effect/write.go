@@ -6,8 +6,8 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/conductor/conductor/internal/atomicfile"
 	"github.com/conductor/conductor/internal/engine"
-	"github.com/conductor/conductor/internal/tool"
 )
 
 func writeFile(write *engine.Write) engine.Result {
@@ -33,5 +33,5 @@ func replaceFile(write *engine.Write) error {
 	} else if !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	return tool.WriteAtomically(root, write.Path, write.Content, mode)
+	return atomicfile.Write(root, write.Path, write.Content, mode)
 }

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/conductor/conductor/internal/atomicfile"
 	"github.com/conductor/conductor/internal/diag"
 	"github.com/conductor/conductor/internal/tool/spec"
 )
@@ -53,13 +54,13 @@ func change(at place, args editArgs, replacing bool) (string, error) {
 		if err := at.MkdirAll(filepath.Dir(at.name), 0o777); err != nil {
 			return "", err
 		}
-		return "Created", WriteAtomically(at.Root, at.name, *args.Content, 0)
+		return "Created", atomicfile.Write(at.Root, at.name, *args.Content, 0)
 	case err != nil:
 		return "", err
 	case mode&0o222 == 0:
 		return "", errors.New("it is read-only")
 	case !replacing:
-		return "Rewrote", WriteAtomically(at.Root, at.name, endLines(*args.Content, lineEnds(text)[0]), mode)
+		return "Rewrote", atomicfile.Write(at.Root, at.name, endLines(*args.Content, lineEnds(text)[0]), mode)
 	}
 	for _, end := range lineEnds(text) {
 		old := endLines(args.OldText, end)
@@ -69,7 +70,7 @@ func change(at place, args editArgs, replacing bool) (string, error) {
 		}
 		if count > 0 {
 			text = strings.ReplaceAll(text, old, endLines(*args.NewText, end))
-			return "Changed " + diag.Count(count, "place") + " in", WriteAtomically(at.Root, at.name, text, mode)
+			return "Changed " + diag.Count(count, "place") + " in", atomicfile.Write(at.Root, at.name, text, mode)
 		}
 	}
 	return "", errors.New(`"old_text" is not there; copy it from the file exactly, with its indentation`)

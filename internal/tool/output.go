@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"unicode/utf8"
 
+	"github.com/conductor/conductor/internal/atomicfile"
 	"github.com/conductor/conductor/internal/tool/spec"
 )
 
@@ -49,7 +50,7 @@ func (b *Box) spill(set spec.Set, text string) (string, error) {
 	defer root.Close()
 	sum := sha256.Sum256([]byte(text))
 	name := fmt.Sprintf("%s%x.txt", spillPrefix, sum[:8])
-	return filepath.Join(dir, name), WriteAtomically(root, name, text, 0o600)
+	return filepath.Join(dir, name), atomicfile.Write(root, name, text, 0o600)
 }
 
 func (b *Box) spillDir(set spec.Set) string {

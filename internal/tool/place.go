@@ -1,8 +1,6 @@
 package tool
 
 import (
-	"cmp"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -97,28 +95,6 @@ func readText(root *os.Root, name string) (string, fs.FileMode, error) {
 		return "", 0, err
 	}
 	return text.String(), info.Mode(), nil
-}
-
-// WriteAtomically leaves the old file or the new one, whenever we die. Mode 0 is the umask's choice.
-func WriteAtomically(root *os.Root, name, text string, mode fs.FileMode) error {
-	draft := filepath.Join(filepath.Dir(name), ".conductor-"+rand.Text())
-	file, err := root.OpenFile(draft, os.O_WRONLY|os.O_CREATE|os.O_EXCL, cmp.Or(mode.Perm(), 0o666))
-	if err != nil {
-		return err
-	}
-	if mode != 0 {
-		err = file.Chmod(mode)
-	}
-	if err == nil {
-		_, err = file.WriteString(text)
-	}
-	if err = errors.Join(err, file.Sync(), file.Close()); err == nil {
-		err = root.Rename(draft, name)
-	}
-	if err != nil {
-		_ = root.Remove(draft) // the first error says more
-	}
-	return err
 }
 
 // cannot words a failure with the path as the model wrote it, and without the system call.

@@ -1,8 +1,6 @@
 package owned
 
 import (
-	"cmp"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -11,6 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 	"syscall"
+
+	"github.com/conductor/conductor/internal/atomicfile"
 )
 
 const maxBytes = 64 << 20
@@ -146,17 +146,11 @@ func (w *writer) stage(name string, content state) (string, error) {
 	if err := w.makeFolder(path.Dir(name)); err != nil {
 		return "", err
 	}
-	temporary := path.Join(path.Dir(name), ".conductor-"+rand.Text())
-	file, err := w.root.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, cmp.Or(content.mode, 0o666))
-	if err != nil {
-		return "", err
+	draft, err := atomicfile.Stage(w.root, name, string(content.data), content.mode)
+	if err == nil {
+		w.scratch = append(w.scratch, draft)
 	}
-	w.scratch = append(w.scratch, temporary)
-	_, err = file.Write(content.data)
-	if err == nil && content.mode != 0 {
-		err = file.Chmod(content.mode) // as it was, whatever the umask
-	}
-	return temporary, errors.Join(err, file.Sync(), file.Close())
+	return draft, err
 }
 
 func (w *writer) makeFolder(dir string) error {
