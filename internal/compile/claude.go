@@ -27,6 +27,7 @@ var claude = &target{
 	ownTool:   regexp.MustCompile(`^(Agent|Task\w*|Skill|TodoWrite|NotebookEdit|MultiEdit|PowerShell|LSP|Monitor|ToolSearch|AskUserQuestion|(Enter|Exit)(PlanMode|Worktree)|BashOutput|KillShell|(List|Read)McpResources?Tool|[A-Z]\w*\(.*\))$`),
 	mcpTool:   func(server, tool string) string { return "mcp__" + server + "__" + tool },
 
+	delegate:     "the `Agent` tool, in the foreground",
 	foreignModel: regexp.MustCompile(`^(gpt-|o\d|gemini-)`),
 	event:        func(e library.Event) string { return e.Claude },
 	command:      (*compiler).commandAsSkill,

@@ -27,7 +27,7 @@ type Options struct {
 	User           bool         // the tree is a home folder, not a project
 	VSCodeHandoffs bool         // Copilot's agents get the keys that only VS Code reads
 	CI             bool         // each CLI gets a GitHub Actions workflow
-	Disk           library.Disk // where the side files of skills are read from
+	Disk           library.Disk // where workflows and the side files of skills are read from
 }
 
 // Tree returns the tree of a project or home folder, as "conductor compile" owns it.
@@ -49,6 +49,7 @@ func Owners(targets []string) []string {
 // Plan works out how to bring a tree up to date with a library. Its error may be the report.
 func Plan(lib *library.Library, tree owned.Tree, options Options, report *diag.Report) (*owned.Plan, error) {
 	c := &compiler{lib: lib, Options: options, tree: tree, report: report}
+	c.findWorkflows()
 	for _, t := range targets {
 		if slices.Contains(options.Targets, t.name) {
 			c.use(t).compile()
@@ -77,6 +78,8 @@ type compiler struct {
 	report *diag.Report
 	parts  []owned.Part
 
+	workflows []orchestrator
+
 	target *target
 	at     layout
 }
@@ -97,6 +100,9 @@ func (c *compiler) compile() {
 	}
 	for _, command := range c.lib.Commands {
 		c.target.command(c, command)
+	}
+	for _, o := range c.workflows {
+		c.orchestrate(o)
 	}
 	for _, entry := range c.lib.Settings.Native[c.target.name] {
 		c.setting([]string{entry.Key}, entry.Value.Value())

@@ -30,8 +30,9 @@ var copilot = &target{
 	ownTool:   regexp.MustCompile(`^(agent|task|skill|sql|shell|web|todo|ask_user|rg|apply_patch|powershell|semantic_code_search|(read|stop|list)_(bash|powershell)|(read|write)_agent|list_agents|[\w.-]+/([\w.-]+|\*))$`),
 	mcpTool:   func(server, tool string) string { return server + "/" + tool },
 
-	event:   func(e library.Event) string { return e.Copilot },
-	command: (*compiler).commandAsSkill,
+	delegate: "the `task` tool in `sync` mode",
+	event:    func(e library.Event) string { return e.Copilot },
+	command:  (*compiler).commandAsSkill,
 	server: func(c *compiler, s library.Server) {
 		c.json(owned.Member, c.at.mcp, mcpEntry(s), "mcpServers", s.Name)
 	},

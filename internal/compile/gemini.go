@@ -35,6 +35,7 @@ var gemini = &target{
 		return "mcp_" + server + "_" + tool
 	},
 
+	delegate:     "the `invoke_agent` tool",
 	foreignModel: regexp.MustCompile(`^(gpt-|o\d|claude-)`),
 	event:        func(e library.Event) string { return e.Gemini },
 	command:      geminiCommand,

@@ -2,6 +2,7 @@ package compile
 
 import (
 	"cmp"
+	"maps"
 	"os"
 	"path"
 	"regexp"
@@ -50,6 +51,9 @@ func (im *importer) agents() {
 			name = cmp.Or(textOf(head, "name"), name)
 		}
 		name = nameFor(name)
+		if shown := textOf(head, "name"); im.target == copilot && shown != "" && shown != name {
+			im.notef(file, "its display name %q is not imported: every CLI will know it as %q", shown, name)
+		}
 		agent, native := object("name", name, "description", textOf(head, "description")), &value.Map{}
 		switch models := words(head.Get("model")); {
 		case len(models) == 0:
@@ -210,17 +214,26 @@ func (im *importer) commands() {
 			im.notef(file, "not imported: only VS Code reads prompt files; to share it, copy it to %s/commands/%s.md", library.Folder, name)
 		case claude:
 			if head, body := im.markdown(file); head != nil {
+				if shown := textOf(head, "name"); shown != "" && shown != name {
+					im.notef(file, "its name %q is not imported: a command is named after its file, as %q", shown, name)
+				}
 				im.give(file, "skill", name, "commands/"+name+".md", markdown(rest(head, "name"), body))
 			}
 		default:
 			var command commandTOML
+			var all map[string]any
 			text, err := im.source.ReadFile(file)
 			if err == nil {
-				err = toml.Unmarshal([]byte(text), &command)
+				err = cmp.Or(toml.Unmarshal([]byte(text), &command), toml.Unmarshal([]byte(text), &all))
 			}
 			if err != nil {
 				im.notef(file, "not imported: %v", err)
 				continue
+			}
+			for _, key := range slices.Sorted(maps.Keys(all)) {
+				if !strings.EqualFold(key, "description") && !strings.EqualFold(key, "prompt") {
+					im.notef(file, `its key %q is not imported: Gemini reads only "description" and "prompt"`, key)
+				}
 			}
 			body := tomlShell.ReplaceAllString(strings.ReplaceAll(command.Prompt, "{{args}}", "$ARGUMENTS"), "!`$1`")
 			im.give(file, "skill", name, "commands/"+name+".md", markdown(object("description", command.Description), library.Tidy(body)))

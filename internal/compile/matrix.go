@@ -29,7 +29,7 @@ func Matrix() string {
 		table(title, "Part")
 		row("Agents", func(t *target) []string { return []string{of(t).agent} })
 		row("Skills", func(t *target) []string { return []string{of(t).skill} })
-		row("Commands", func(t *target) []string { return []string{of(t).command} })
+		row("Commands and workflows", func(t *target) []string { return []string{of(t).command} })
 		row("Instructions", func(t *target) []string { return []string{of(t).instructions, of(t).layer} })
 		row("Hooks", func(t *target) []string { return []string{of(t).hooks} })
 		row("MCP servers", func(t *target) []string { return []string{of(t).mcp} })

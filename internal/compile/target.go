@@ -19,6 +19,8 @@ type target struct {
 	mcpTool func(server, tool string) string
 	// foreignModel matches the ids of models that it cannot reach.
 	foreignModel *regexp.Regexp
+	// delegate tells its model how to start a subagent and wait for the answer.
+	delegate string
 
 	event   func(library.Event) string // "" if it has no such event
 	command func(*compiler, *library.Command)
