@@ -22,6 +22,8 @@ import (
 type Options struct {
 	Provider string // replaces every provider in the files
 	Scripted bool   // replies stand in for every model
+	// Actions lists those of the installation. It is called only for a program that needs one, and may be nil.
+	Actions func() ([]string, error)
 }
 
 // Program adds the program's mistakes to the report, and what a run must refuse to its Refusals.
@@ -36,6 +38,7 @@ func Program(program *workflow.Program, options Options, report *diag.Report) {
 		c := files[w]
 		c.graph()
 		c.runtime()
+		c.triggers()
 		for _, step := range w.AllSteps() {
 			c.step(step)
 		}
@@ -48,6 +51,7 @@ func Program(program *workflow.Program, options Options, report *diag.Report) {
 		files[w].follow()
 	}
 	backends(program, options, report)
+	actions(program, options, report)
 	silence(program, report)
 }
 

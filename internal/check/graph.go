@@ -37,6 +37,9 @@ func (c *checker) graph() {
 		if step.Agent != nil && routedTo[step.Name.Value] && !step.Has("prompt") {
 			c.Warnf(step.Name.Pos, "no-prompt", "the agent %q has no prompt, so it is sent an empty message", step.Name.Value)
 		}
+		if step.Gate != nil && step.Has("deadline") && !step.Has("on_timeout") {
+			c.Errorf(step.At("deadline"), "missing-key", `the gate %q has a deadline, so it needs the key "on_timeout"`, step.Name.Value).Hintf(`name the next step, or %q`, workflow.End)
+		}
 		for i := 0; step.Gate != nil && i < len(step.Gate.Options); i++ {
 			if option := step.Gate.Options[i]; !option.Has("route") && option.Pos.File != "" {
 				c.Errorf(option.Pos, "missing-key", `the option %q needs the key "route"`, option.Value).Hintf(`name the next step, or %q`, workflow.End)

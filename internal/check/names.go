@@ -58,8 +58,8 @@ func (r *reader) lookup(name string, offset int) *term {
 		return r.unknown(typed("string")).need(r.needTask(offset))
 	case name == workflow.SummaryName:
 		return r.unknown(&shape{})
-	case name == "workspace" && r.damage.graph: // it comes with "isolation", which has been reported
-		return named(name, record(unasked).add(typed("string"), "dir", "branch", "base", "root"))
+	case name == "workspace" && (r.damage.graph || r.program.Isolates() || r.w != r.program.Root()):
+		return named(name, record(closed).add(typed("string"), "dir", "branch", "base", "root", "parent"))
 	}
 	return nil
 }
@@ -113,6 +113,8 @@ func (r *reader) unknownName(name string, offset int, asStep bool) *term {
 		finding.Suggest(name, slices.Concat(slices.Sorted(maps.Keys(r.locals)), r.w.StepNames(), globals[:3]))
 		if name == "output" {
 			finding.Hintf(`only routes, guardrails and output_file see "output"; elsewhere write STEP.output`)
+		} else if name == "workspace" {
+			finding.Hintf(`it comes with "isolation: worktree"`)
 		} else if r.w.Input.Property(name) != nil {
 			finding.Hintf("did you mean %q?", "workflow.input."+name)
 		}

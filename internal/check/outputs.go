@@ -48,6 +48,12 @@ func (c *checker) output(s *workflow.Step) *shape {
 			return formOutput(s.Questions)
 		case s.Script != nil:
 			return scriptOutput(s.Script)
+		case s.Action != nil:
+			output := record(unasked).add(&shape{types: []string{"string"}, computed: true}, "text").add(&shape{}, "data")
+			if s.Action.Name.Value == workflow.Webhook {
+				output.add(typed("integer"), "status")
+			}
+			return output
 		case s.Set != nil:
 			return c.setOutput(s.Set)
 		case s.Wait != nil:
@@ -96,7 +102,16 @@ func gateOutput(gate *workflow.Gate) *shape {
 	if texts.names == nil {
 		texts.hint = `no option of the gate has a "prompt_for"`
 	}
-	return record(unasked).add(oneOf(choices...), "selected").add(texts, "additional_input")
+	selected := oneOf(choices...)
+	if gate.Deadline > 0 {
+		selected.types, selected.values = append(selected.types, "null"), append(selected.values, nil)
+	}
+	output := record(unasked).add(selected, "selected").add(texts, "additional_input")
+	if gate.Tracked() {
+		response := record(unasked).add(typed("string"), "by", "choice", "text", "at")
+		output.add(typed("boolean"), "timed_out").add(typed("string"), "by").add(listOf(response), "responses")
+	}
+	return output
 }
 
 func formOutput(form *workflow.Questions) *shape {

@@ -69,7 +69,17 @@ func (c *checker) link(s *workflow.Step) (done, failed exits) {
 					chosen = and(chosen, not(given))
 				}
 			}
+			if s.Gate.Tracked() {
+				chosen = and(chosen, not(field("timed_out").holds()))
+			}
 			done.routes = append(done.routes, exit{workflow.Route{To: option.Route, Set: option.Set}, done.none, chosen})
+		}
+		if s.Gate.Deadline > 0 && s.Gate.OnTimeout.Value != "" {
+			late := and(field("timed_out").holds(), field("selected").claims("==", nil))
+			for _, name := range field("additional_input").shape.names {
+				late = and(late, not(field("additional_input", name).present()))
+			}
+			done.routes = append(done.routes, exit{workflow.Route{To: s.Gate.OnTimeout}, done.none, late})
 		}
 		done.none = never
 	case s.Terminate != nil:

@@ -24,6 +24,9 @@ func (c *checker) templates() {
 	}
 	c.finalOutput()
 
+	if c.w.Isolation != nil {
+		c.evaluate(site{at: known(c.flow.start)}, c.w.Isolation.Base)
+	}
 	hooks := c.w.Hooks
 	c.evaluate(site{at: known(c.flow.start)}, hooks.OnStart)
 	completed := c.flow.ending(func(e *edge) bool { return e.from.step.Terminate == nil || e.from.step.Terminate.Status != "failed" })
@@ -77,7 +80,7 @@ func (c *checker) visit(outer site, s *workflow.Step, seen map[*workflow.Step]bo
 	}
 	values := map[*workflow.Template]*term{}
 	for _, t := range s.Templates {
-		if own := at; !slices.Contains(ownSites, t.Keys[0]) {
+		if own := at; !slices.Contains(ownSites, t.Keys[0]) && (t.Keys[0] != "isolation" || s.ForEach == nil) {
 			own.code = scripts[t]
 			values[t] = c.evaluate(own, t)
 		}
@@ -220,6 +223,9 @@ func (c *checker) items(at site, loop *workflow.ForEach) site {
 	if loop.Needs != nil {
 		c.evaluate(at.assuming(c.maybe()), loop.Needs) // what is absent there needs nothing
 		at = at.with("_needs", c.unknown(mapOf(c.output(loop.Agent))))
+	}
+	if loop.Isolation != nil {
+		c.evaluate(at, loop.Isolation.Base)
 	}
 	at.vital = at.vital && loop.FailureMode == workflow.FailFast
 	return at

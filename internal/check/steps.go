@@ -25,6 +25,8 @@ func (c *checker) step(s *workflow.Step) {
 		c.questions(s, s.Questions)
 	case s.Script != nil:
 		c.command(s.Script)
+	case s.Action != nil:
+		c.action(s, s.Action)
 	case s.Set != nil:
 		c.oneOf(s, "value", "values")
 		if s.Has("values") && s.Set.OutputType != "auto" {
@@ -103,6 +105,7 @@ func (c *checker) gate(s *workflow.Step, gate *workflow.Gate) {
 		}
 		taken[option.Value] = true
 	}
+	c.approval(s, gate)
 }
 
 func (c *checker) questions(s *workflow.Step, form *workflow.Questions) {

@@ -247,7 +247,9 @@ func (p *planner) describe(w *workflow.Workflow, step *workflow.Step, runtime wo
 		s := step.Supervisor
 		return fmt.Sprintf("supervisor, %s; at most %s, %d at once, %s", p.model(step.Lead(), runtime), diag.Count(s.MaxSubtasks, "subtask"), s.MaxWorkersActive, s.FailureMode)
 	case step.Gate != nil:
-		return "human gate"
+		return strings.TrimSuffix("human gate for "+step.Gate.Role.Value, " for ")
+	case step.Action != nil:
+		return "action " + step.Action.Name.Value
 	case step.Script != nil:
 		return "script " + clip(step.Script.Command.Brief(), 60)
 	case step.Wait != nil:

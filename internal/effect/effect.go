@@ -1,4 +1,5 @@
-// Package effect carries out one request of the interpreter: a model turn, a tool call or a script.
+// Package effect carries out one request of the interpreter: a model turn, a tool call, a script
+// or an action.
 //
 // It is the only code that sees secrets. It resolves them in a request, and redacts them from
 // everything that comes back.
@@ -14,6 +15,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/conductor/conductor/internal/config"
 	"github.com/conductor/conductor/internal/engine"
 	"github.com/conductor/conductor/internal/price"
 	"github.com/conductor/conductor/internal/proc"
@@ -46,6 +48,7 @@ type Options struct {
 	Environ []string
 	Tag     string // marks the run's processes
 	Scratch string // a folder for the run's own files
+	Home    string // the state folder, which has the configuration
 	Open    Opener // nil for the real backends
 	Trial   *Trial
 }
@@ -66,6 +69,7 @@ type Runner struct {
 	tools  *tool.Box
 	prices price.Table
 	stop   context.CancelFunc
+	config func() (*config.Config, error)
 
 	mu       sync.Mutex
 	backends map[string]*backend
@@ -77,7 +81,7 @@ func New(options Options) *Runner {
 	var ctx context.Context
 	ctx, r.stop = context.WithCancel(proc.WithFamily(context.Background(), r.family))
 	r.tools = tool.NewBox(ctx, func() []string { return r.family.Environ(r.Environ) }, options.Scratch)
-	r.tools.Redact = r.Secrets.Redact
+	r.tools.Redact, r.config = r.Secrets.Redact, sync.OnceValues(r.loadConfig)
 	for _, w := range slices.Backward(options.Program.Workflows) { // the root's prices win
 		for _, entry := range w.Cost.Pricing {
 			p := entry.Value
@@ -173,15 +177,24 @@ func (r *Runner) do(ctx context.Context, request engine.Request, observe func(en
 		return writeFile(request.Write), nil
 	case request.Tool != nil:
 		return r.tool(ctx, request.Tool, observe)
+	case request.Action != nil:
+		return r.action(ctx, request.Cue, request.Action)
+	case request.Worktree != nil:
+		return r.worktree(ctx, request.Worktree, false), nil
+	case request.Tidy:
+		return r.Tidy(ctx), nil
 	}
 	if result, scripted := r.Player.Script(request.Cue); scripted {
 		return result, nil
 	}
 	if !r.Trial.allows(request.Step) {
-		return engine.Result{}, &Refusal{Kind: engine.ScriptError, Message: fmt.Sprintf(
-			`step %q would run %q; give it a reply, or list it under "live"`, request.Step, request.Script.Command)}
+		return engine.Result{}, unscripted(request.Step, request.Script.Command)
 	}
-	return r.script(ctx, request.Step, request.Script)
+	return r.script(ctx, request.Step, request.Script), nil
+}
+
+func unscripted(step, what string) error {
+	return &Refusal{Kind: engine.ScriptError, Message: fmt.Sprintf(`step %q would run %q; give it a reply, or list it under "live"`, step, what)}
 }
 
 func (r *Runner) tool(ctx context.Context, use *engine.ToolUse, observe func(engine.Event)) (engine.Result, error) {
@@ -201,7 +214,7 @@ func toolEnded(name string, failed bool) engine.Event {
 	return event
 }
 
-func (r *Runner) script(ctx context.Context, step string, script *engine.Script) (engine.Result, error) {
+func (r *Runner) script(ctx context.Context, step string, script *engine.Script) engine.Result {
 	// PYTHONUTF8 keeps a Python script on Windows from printing in the console's code page.
 	env := append(slices.Clip(r.Environ), "PYTHONUTF8=1", "CONDUCTOR_RUN_ID="+r.RunID, "CONDUCTOR_STEP_KEY="+step)
 	for _, name := range slices.Sorted(maps.Keys(script.Env)) {
@@ -213,12 +226,12 @@ func (r *Runner) script(ctx context.Context, step string, script *engine.Script)
 		output, err = proc.Run(ctx, proc.Command{Name: script.Command, Args: script.Args, Env: env, Dir: script.Dir, Stdin: script.Stdin})
 	}
 	if err != nil {
-		return engine.Result{Failure: engine.Failf(engine.ScriptError, "%v", err)}, nil
+		return engine.Result{Failure: engine.Failf(engine.ScriptError, "%v", err)}
 	}
 	return engine.Result{Script: &engine.ScriptResult{
 		Stdout: r.Secrets.Redact(output.Stdout), Stderr: r.Secrets.Redact(output.Stderr),
 		ExitCode: output.ExitCode, Truncated: output.Truncated,
-	}}, nil
+	}}
 }
 
 func checkDir(dir string) error {

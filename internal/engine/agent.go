@@ -137,8 +137,11 @@ func (v *visit) brief(key string, agent *workflow.Agent, scope *scope) (*convers
 	turn.MaxToolRounds = cmp.Or(agent.MaxAgentIterations, v.runtime.MaxAgentIterations)
 	turn.Tools = v.tools(agent)
 	if dir := cmp.Or(agent.WorkingDir, v.runtime.WorkingDir); dir != nil {
-		bundle := v.Program.Bundle
-		turn.Tools.Dir = bundle.Resolve(bundle.Abs(filepath.Dir(dir.Pos().File)), t.word(dir))
+		bundle, written := v.Program.Bundle, t.word(dir)
+		turn.Tools.Dir = bundle.Resolve(bundle.Abs(filepath.Dir(dir.Pos().File)), written)
+		if !filepath.IsAbs(written) && !strings.HasPrefix(written, "~") {
+			turn.Tools.Dir = v.inWorkspace(turn.Tools.Dir)
+		}
 	}
 	if session, ok := v.state.Sessions[agent.SessionKey]; ok {
 		turn.Messages = slices.Clip(session.Messages)
@@ -158,7 +161,7 @@ func (t *texts) choice(template *workflow.Template, choices []string) string {
 }
 
 func (v *visit) tools(agent *workflow.Agent) spec.Set {
-	set := spec.Set{Dir: v.Program.Bundle.Dir, ReadRoots: agent.SkillDirs}
+	set := spec.Set{Dir: v.dir(), ReadRoots: agent.SkillDirs}
 	switch listed := v.flow.ToolsOf(agent); {
 	case listed == nil:
 		set.Allow.All = true

@@ -18,6 +18,11 @@ func (v *visit) child(child *workflow.Child) (value.Value, error) {
 	}
 	v.start(Event{Text: child.Workflow.Path})
 	state := start(child.Workflow, v.state.Files, v.key, inputs)
+	if state.Workspace = v.workspace; child.Isolation != nil {
+		if state.Workspace, err = v.scope().isolate(v.key, child.Isolation); err != nil {
+			return nil, err
+		}
+	}
 	if err := v.Run(v.host, state, 0); err != nil {
 		return nil, err
 	}

@@ -47,7 +47,7 @@ func (v *visit) converse(key string, agent *workflow.Agent, model string) *conve
 		Provider: agent.Provider.Over(r.Provider).Config(),
 		Model:    cmp.Or(model, r.DefaultModel),
 		Tuning:   provider.Tuning{Temperature: r.Temperature, MaxTokens: r.MaxTokens, Effort: r.DefaultReasoningEffort, ContextTier: r.DefaultContextTier},
-		Tools:    spec.Set{Dir: v.Program.Bundle.Dir},
+		Tools:    spec.Set{Dir: v.dir()},
 		Silence:  r.Timeout.Duration(),
 	}}
 }

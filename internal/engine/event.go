@@ -32,7 +32,7 @@ const (
 	RunResumed EventType = "run_resumed" // likewise; Usage so far, Count finished steps
 	RunEnded   EventType = "run_ended"   // Status; Usage; Output or Error
 	Waiting    EventType = "waiting"     // Key is the wait's; Prompt
-	Answered   EventType = "answered"    // Key is the wait's; Text is the choice
+	Answered   EventType = "answered"    // Key is the wait's; Text is the choice, or Status "timed_out"; By
 	// These reach only observers in the owning process, never the journal.
 	TurnStarted EventType = "turn_started" // a live model call: Provider, Model
 	TurnEnded   EventType = "turn_ended"   // likewise; its Usage and Cost; Error if it failed
@@ -58,6 +58,7 @@ type Event struct {
 	To       string         `json:"to,omitempty"`
 	At       diag.Pos       `json:"at,omitzero"` // where a route names its target
 	Text     string         `json:"text,omitempty"`
+	By       string         `json:"by,omitempty"`
 	Count    int            `json:"count,omitempty"`
 	Repairs  int            `json:"repairs,omitempty"`
 	Usage    provider.Usage `json:"usage,omitzero"`

@@ -3,6 +3,7 @@ package engine
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/conductor/conductor/internal/value"
 	"github.com/conductor/conductor/internal/workflow"
@@ -14,7 +15,11 @@ func (v *visit) gate(gate *workflow.Gate) (value.Value, error) {
 		return nil, err
 	}
 	v.start(Event{Prompt: prompt})
-	question := Question{Cue: Cue{Step: v.key}, Kind: GateQuestion, Step: v.step.Name.Value, Prompt: prompt}
+	question := Question{
+		Cue: Cue{Step: v.key}, Kind: GateQuestion, Step: v.step.Name.Value, Prompt: prompt,
+		Role: gate.Role.Value, Channel: gate.Channel.Value, Quorum: gate.Quorum, OnSplit: gate.OnSplit.Value,
+		RemindEvery: time.Duration(gate.RemindEvery), Deadline: time.Duration(gate.Deadline),
+	}
 	for i, o := range gate.Options {
 		choice := o.Value
 		if choice == "" || question.Option(choice).Value != "" { // options may share a value, but an answer must tell them apart
@@ -26,6 +31,10 @@ func (v *visit) gate(gate *workflow.Gate) (value.Value, error) {
 	answer, err := v.host.Await(Below(v.key, "ask"), question)
 	if err != nil {
 		return nil, err
+	}
+	if answer.TimedOut {
+		v.exit = &workflow.Route{To: gate.OnTimeout}
+		return gateOutput(gate, nil, &value.Map{}, answer), nil
 	}
 	at := slices.IndexFunc(question.Options, func(o Option) bool { return o.Value == answer.Choice })
 	if at < 0 {
@@ -40,7 +49,19 @@ func (v *visit) gate(gate *workflow.Gate) (value.Value, error) {
 			v.note = fmt.Sprintf("A person chose %q and gave this %s:\n%s", option.Label, option.PromptFor, answer.Text)
 		}
 	}
-	return value.MapOf("selected", option.Value, "additional_input", extra), nil
+	return gateOutput(gate, option.Value, extra, answer), nil
+}
+
+func gateOutput(gate *workflow.Gate, selected value.Value, extra *value.Map, answer Answer) *value.Map {
+	output := value.MapOf("selected", selected, "additional_input", extra)
+	if !gate.Tracked() {
+		return output
+	}
+	responses := []value.Value{}
+	for _, r := range answer.Responses {
+		responses = append(responses, value.MapOf("by", r.By, "choice", r.Choice, "text", r.Text, "at", r.At.UTC().Format(time.RFC3339)))
+	}
+	return output.With(value.MapOf("timed_out", answer.TimedOut, "by", answer.By(), "responses", responses))
 }
 
 // reads reports whether any template uses a part of the step's output: by the step's name, or as

@@ -38,13 +38,17 @@ type Host interface {
 	Stopped() error
 }
 
-// Request is one piece of work. Exactly one of its pointers is set.
+// Request is one piece of work. Besides the Cue, exactly one of its fields is set.
 type Request struct {
 	Cue
 	Turn   *Turn    `json:"turn,omitempty"`
 	Tool   *ToolUse `json:"tool,omitempty"`
 	Script *Script  `json:"script,omitempty"`
 	Write  *Write   `json:"write,omitempty"`
+	Action *Action  `json:"action,omitempty"`
+
+	Worktree *Worktree `json:"worktree,omitempty"`
+	Tidy     bool      `json:"tidy,omitempty"` // removes all the run's worktrees
 }
 
 // Cue says on whose behalf something is asked, so that scripted replies can be dealt to it.
@@ -140,18 +144,21 @@ type Write struct {
 
 // Result is what came of a Request.
 type Result struct {
-	Reply    *provider.Reply      `json:"reply,omitempty"`
-	Provider string               `json:"provider,omitempty"` // the backend that was asked
-	Cost     *float64             `json:"cost_usd,omitempty"` // nil if the price is unknown
-	Tool     *provider.ToolResult `json:"tool,omitempty"`
-	Script   *ScriptResult        `json:"script,omitempty"`
+	Reply     *provider.Reply      `json:"reply,omitempty"`
+	Provider  string               `json:"provider,omitempty"` // the backend that was asked
+	Cost      *float64             `json:"cost_usd,omitempty"` // nil if the price is unknown
+	Tool      *provider.ToolResult `json:"tool,omitempty"`
+	Script    *ScriptResult        `json:"script,omitempty"`
+	Action    *value.Map           `json:"action,omitempty"` // the step's output
+	Workspace *Workspace           `json:"workspace,omitempty"`
+	Branches  []string             `json:"branches,omitempty"` // those that tidying has kept
 	// Tally counts the tools that a backend with its own loop ran during the turn.
 	Tally Tally `json:"tally,omitzero"`
 
 	Failure    *Failure      `json:"failure,omitempty"`
 	Retryable  bool          `json:"retryable,omitempty"`
 	RetryAfter time.Duration `json:"retry_after,omitempty"`
-	// CutOff says that a script or tool was started, and the run stopped before it ended.
+	// CutOff says that a script, action or tool was started, and the run stopped before it ended.
 	CutOff bool `json:"cut_off,omitempty"`
 }
 
@@ -184,6 +191,9 @@ type Limits struct {
 	Tokens  int64
 	// WarnUSD and WarnTokens make a spent budget a warning in place of a stop.
 	WarnUSD, WarnTokens bool
+	// Lock comes by itself. Bodies with the same lock never overlap, even if one waits for a person
+	// or is stopped. Inside a holder, a body contends only with others inside that holder.
+	Lock string
 }
 
 // Batch is a set of branches. It is plain data, so a host may send it to another machine.
@@ -207,6 +217,8 @@ type Task struct {
 	Alone  bool       `json:"alone,omitempty"`  // nothing else runs meanwhile
 	Needs  []int      `json:"needs,omitempty"`  // tasks that must end before this one starts
 	Nested bool       `json:"nested,omitempty"` // it runs steps of its own
+	// Workspace is where the group works.
+	Workspace *Workspace `json:"workspace,omitempty"`
 }
 
 // Outcome is how a Task ended.

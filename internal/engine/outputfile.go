@@ -9,13 +9,22 @@ import (
 	"github.com/conductor/conductor/internal/workflow"
 )
 
-func (v *visit) outputPath(output value.Value) (string, error) {
+// outputPath returns the file to write, and the folder that it must not leave.
+func (v *visit) outputPath(output value.Value) (dir, path string, err error) {
 	t := texts{scope: v.scope().with("output", output)}
-	path := t.word(v.step.OutputFile)
-	if err := workflow.CheckOutputFile(path); t.err == nil && err != nil {
-		return "", templateFailure(v.step.OutputFile, err)
+	dir, path = v.dir(), t.word(v.step.OutputFile)
+	if ws := v.workspace; ws != nil && v.step.OutputFile.Uses("workspace") {
+		for _, folder := range []string{ws.Dir, ws.Parent, ws.Root} {
+			if rest, inside := strings.CutPrefix(path, folder+"/"); inside {
+				dir, path = folder, rest
+				break
+			}
+		}
 	}
-	return path, t.err
+	if err := workflow.CheckOutputFile(path); t.err == nil && err != nil {
+		return "", "", templateFailure(v.step.OutputFile, err)
+	}
+	return dir, path, t.err
 }
 
 // writeOutput saves a finished output to the step's output_file: as text if it is text, else as JSON.
@@ -23,7 +32,7 @@ func (v *visit) writeOutput(output value.Value) error {
 	if v.step.OutputFile == nil {
 		return nil
 	}
-	path, err := v.outputPath(output)
+	dir, path, err := v.outputPath(output)
 	if err != nil {
 		return err
 	}
@@ -36,7 +45,7 @@ func (v *visit) writeOutput(output value.Value) error {
 		content = indentedJSON(output) + "\n"
 	}
 	key := Below(v.key, "write")
-	result, err := v.host.Do(key, Request{Cue: Cue{Step: v.key}, Write: &Write{Dir: v.Program.Bundle.Dir, Path: path, Content: content}})
+	result, err := v.host.Do(key, Request{Cue: Cue{Step: v.key}, Write: &Write{Dir: dir, Path: path, Content: content}})
 	if err == nil && result.Failure != nil {
 		return redo(result.Failure, key)
 	}

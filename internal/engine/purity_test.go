@@ -21,7 +21,7 @@ func impurities(t *testing.T, name string, source any) (found []string) {
 	}
 	banned := []string{"os", "sync", "context", "net", "syscall", "runtime", "io/fs", "io/ioutil", "log", "math/rand", "crypto/rand"}
 	allowed := map[string][]string{
-		"time":     {"Duration", "Millisecond", "Second", "Minute", "Hour"},
+		"time":     {"Time", "RFC3339", "Duration", "Millisecond", "Second", "Minute", "Hour"},
 		"filepath": {"Base", "Clean", "Dir", "Ext", "FromSlash", "IsAbs", "IsLocal", "Join", "Rel", "ToSlash"},
 		"maps":     {"Clone", "Copy"}, // the rest give a map's entries in random order
 	}

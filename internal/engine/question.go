@@ -3,8 +3,10 @@ package engine
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // QuestionKind says what a Question is for.
@@ -34,8 +36,18 @@ type Question struct {
 	Number    int    `json:"number,omitempty"`    // likewise, from 1
 	Limit     int    `json:"limit,omitempty"`     // the cap that a LimitQuestion is about
 	Cue       Cue    `json:"-"`
-	Default   Answer `json:"default"` // what --skip-gates answers
+	Default   Answer `json:"default"` // what --skip-gates answers, unless there is a Role
+
+	Role        string        `json:"role,omitempty"`
+	Channel     string        `json:"channel,omitempty"`
+	Quorum      string        `json:"quorum,omitempty"`   // "all", or else any one answer decides
+	OnSplit     string        `json:"on_split,omitempty"` // the choice that a divided vote makes
+	RemindEvery time.Duration `json:"remind_every,omitempty"`
+	Deadline    time.Duration `json:"deadline,omitempty"` // from when it is first asked
 }
+
+// Tracked reports whether the answer should say who gave it.
+func (q Question) Tracked() bool { return q.Role != "" || q.Deadline > 0 }
 
 // Option is one choice of a Question.
 type Option struct {
@@ -47,9 +59,51 @@ type Option struct {
 
 // Answer is an option's value with any text that it asked for, or free text alone.
 type Answer struct {
-	Choice string `json:"choice,omitempty"`
-	Text   string `json:"text,omitempty"`
-	Auto   bool   `json:"auto,omitempty"` // nobody was asked
+	Choice    string     `json:"choice,omitempty"`
+	Text      string     `json:"text,omitempty"`
+	Auto      bool       `json:"auto,omitempty"` // nobody was asked
+	TimedOut  bool       `json:"timed_out,omitempty"`
+	Responses []Response `json:"responses,omitempty"`
+}
+
+// Response is what one person answered.
+type Response struct {
+	By     string    `json:"by"`
+	Choice string    `json:"choice"`
+	Text   string    `json:"text,omitempty"`
+	At     time.Time `json:"at"`
+}
+
+// By names those who answered.
+func (a Answer) By() string {
+	names := make([]string, len(a.Responses))
+	for i, response := range a.Responses {
+		names[i] = response.By
+	}
+	return strings.Join(names, ", ")
+}
+
+// Decide applies the quorum to the responses so far, oldest first. Where all must answer, only
+// those who hold the role now count.
+func (q Question) Decide(responses []Response, holders []string) (answer Answer, decided bool) {
+	for _, response := range responses {
+		if q.Quorum != "all" {
+			return Answer{Choice: response.Choice, Text: response.Text, Responses: []Response{response}}, true
+		}
+		if !slices.Contains(holders, response.By) {
+			continue
+		}
+		if answer.Responses == nil {
+			answer.Choice = response.Choice
+		} else if response.Choice != answer.Responses[0].Choice {
+			answer.Choice = q.OnSplit
+		}
+		answer.Text, answer.Responses = paragraphs(answer.Text, response.Text), append(answer.Responses, response)
+	}
+	silent := func(holder string) bool {
+		return !slices.ContainsFunc(answer.Responses, func(r Response) bool { return r.By == holder })
+	}
+	return answer, answer.Responses != nil && !slices.ContainsFunc(holders, silent)
 }
 
 // Hash identifies what a question asks.

@@ -89,8 +89,10 @@ func (s *scope) firstMatch(routes []workflow.Route) (*workflow.Route, error) {
 	return nil, nil
 }
 
-// holds judges a condition by its value. Text is false only if it says so.
-func (s *scope) holds(when *workflow.Template) (bool, error) {
+func (s *scope) holds(when *workflow.Template) (bool, error) { return verdictOf(when, s, flatScope{s}) }
+
+// verdictOf judges a condition by its value. Text is false only if it says so.
+func verdictOf(when *workflow.Template, s, bare jinja.Scope) (bool, error) {
 	if when == nil || strings.TrimSpace(when.Source) == "" {
 		return true, nil
 	}
@@ -98,7 +100,7 @@ func (s *scope) holds(when *workflow.Template) (bool, error) {
 	var err error
 	switch {
 	case when.Bare:
-		verdict, err = when.Test(flatScope{s})
+		verdict, err = when.Test(bare)
 	case when.Lone():
 		verdict, err = when.Test(s)
 	default:

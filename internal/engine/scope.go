@@ -65,6 +65,8 @@ func (s *scope) Lookup(name string) (any, bool) {
 	switch name {
 	case "vars":
 		return s.state.Vars, true
+	case "workspace":
+		return s.workspace.view(), true
 	case "error":
 		if s.state.Error == nil {
 			return jinja.Absent{Reason: "no on_error route has been taken"}, true

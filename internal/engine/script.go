@@ -11,7 +11,7 @@ import (
 
 func (v *visit) script(script *workflow.Script) (value.Value, error) {
 	t := texts{scope: v.scope()}
-	request := &Script{Command: t.word(script.Command), Stdin: t.of(script.Stdin), Dir: v.Program.Bundle.Abs(t.word(script.WorkingDir)), Env: map[string]string{}}
+	request := &Script{Command: t.word(script.Command), Stdin: t.of(script.Stdin), Dir: v.Program.Bundle.Resolve(v.dir(), t.word(script.WorkingDir)), Env: map[string]string{}}
 	for _, arg := range script.Args {
 		request.Args = append(request.Args, t.of(arg))
 	}
@@ -31,39 +31,38 @@ func (v *visit) script(script *workflow.Script) (value.Value, error) {
 	return output, redo(err, key)
 }
 
-// runScript runs a program to its end. One that an interruption cut off runs again, unless once.
-func (v *visit) runScript(key string, cue Cue, request *Script, limit workflow.Seconds, once bool) (ended *ScriptResult, err error) {
-	err = v.within(key, limit, "timeout", func() (err error) {
-		ended, err = v.tryScript(key, cue, request, once)
-		return err
-	})
-	return ended, redo(err, key)
+func (v *visit) runScript(key string, cue Cue, script *Script, limit workflow.Seconds, once bool) (*ScriptResult, error) {
+	result, err := v.carryOut(key, script.Command, Request{Cue: cue, Script: script}, limit, once)
+	return result.Script, err
 }
 
-func (v *visit) tryScript(key string, cue Cue, request *Script, once bool) (*ScriptResult, error) {
-	for attempt := 1; ; attempt++ {
-		try := numbered(key, "try", attempt)
-		result, err := v.host.Do(try, Request{Cue: cue, Script: request})
-		switch {
-		case err != nil:
-			return nil, err
-		case result.Failure != nil:
-			return nil, result.Failure
-		case result.CutOff && once:
-			return nil, Failf(ScriptError, `%q was cut off, so its outcome is unknown, and on_interrupt is "fail"; check what it did, then resume to run it again`, request.Command)
-		case result.CutOff:
-			v.emitAt(Below(try, "cut"), Event{Type: Notice, Text: fmt.Sprintf("%q was cut off, and runs again", request.Command)})
-			continue
-		case result.Script.Truncated:
-			v.emitAt(Below(try, "cut"), Event{Type: Warning, Text: fmt.Sprintf("%q printed more than is kept; write large results to a file", request.Command)})
+// carryOut takes a script or an action to its end. One that an interruption cut off runs again, unless once.
+func (v *visit) carryOut(key, name string, request Request, limit workflow.Seconds, once bool) (result Result, err error) {
+	err = v.within(key, limit, "timeout", func() (err error) {
+		for attempt := 1; ; attempt++ {
+			try := numbered(key, "try", attempt)
+			switch result, err = v.host.Do(try, request); {
+			case err != nil:
+				return err
+			case result.Failure != nil:
+				return result.Failure
+			case result.CutOff && once:
+				return Failf(ScriptError, `%q was cut off, so its outcome is unknown, and on_interrupt is "fail"; check what it did, then resume to run it again`, name)
+			case result.CutOff:
+				v.emitAt(Below(try, "cut"), Event{Type: Notice, Text: fmt.Sprintf("%q was cut off, and runs again", name)})
+				continue
+			case result.Script != nil && result.Script.Truncated:
+				v.emitAt(Below(try, "cut"), Event{Type: Warning, Text: fmt.Sprintf("%q printed more than is kept; write large results to a file", name)})
+			}
+			return nil
 		}
-		return result.Script, nil
-	}
+	})
+	return result, redo(err, key)
 }
 
 func scriptOutput(script *workflow.Script, command string, ended *ScriptResult) (value.Value, error) {
 	if script.OKExitCodes != nil && !slices.Contains(script.OKExitCodes, ended.ExitCode) {
-		return nil, Failf(ScriptError, "%q exited with code %d%s", command, ended.ExitCode, ended.lastWords())
+		return nil, Failf(ScriptError, "%q exited with code %d%s", command, ended.ExitCode, ended.LastWords())
 	}
 	output := value.MapOf("stdout", ended.Stdout, "stderr", ended.Stderr, "exit_code", int64(ended.ExitCode))
 	printed, _ := value.ParseJSON(strings.TrimPrefix(ended.Stdout, "\ufeff"))
@@ -74,13 +73,13 @@ func scriptOutput(script *workflow.Script, command string, ended *ScriptResult) 
 	}
 	if !isObject {
 		return nil, Failf(InvalidOutput, "the step declares an output, so %q must print one JSON object; it printed %s and exited with code %d%s",
-			command, value.Brief(ended.Stdout), ended.ExitCode, (&ScriptResult{Stderr: ended.Stderr}).lastWords())
+			command, value.Brief(ended.Stdout), ended.ExitCode, (&ScriptResult{Stderr: ended.Stderr}).LastWords())
 	}
 	return output, fits(output, script.Output)
 }
 
-// lastWords returns the end of what a program said, to follow a message.
-func (r *ScriptResult) lastWords() string {
+// LastWords returns the end of what a program said, to follow a message.
+func (r *ScriptResult) LastWords() string {
 	const most = 1000
 	said := strings.TrimSpace(r.Stderr)
 	if said == "" {

@@ -11,10 +11,11 @@ import (
 // A step changes it only once the step can no longer be stopped.
 type State struct {
 	// Files are the paths of the workflows from the root down to the one being walked.
-	Files  []string   `json:"files"`
-	Key    string     `json:"key,omitempty"` // of the step that runs this workflow as its child
-	Inputs *value.Map `json:"inputs"`
-	Vars   *value.Map `json:"vars"`
+	Files     []string   `json:"files"`
+	Key       string     `json:"key,omitempty"` // of the step that runs this workflow as its child
+	Inputs    *value.Map `json:"inputs"`
+	Vars      *value.Map `json:"vars"`
+	Workspace *Workspace `json:"workspace,omitempty"`
 
 	Next       string         `json:"next"`
 	Iterations int            `json:"iterations"`

@@ -21,7 +21,7 @@ func (v *visit) fork(tasks []Task, limit int, mode string) ([]Outcome, error) {
 	for i := range tasks {
 		task := &tasks[i]
 		member := members[task.Member]
-		task.Parent, task.Group = v.key, v.step.Name.Value
+		task.Parent, task.Group, task.Workspace = v.key, v.step.Name.Value, v.workspace
 		task.Nested = member.Child != nil || member.IsGroup() || member.IsPattern() || member.Agent != nil && member.Agent.AllowDelegation
 	}
 	v.emit("forked", Event{Type: FanOut, Count: len(tasks)})
@@ -36,6 +36,7 @@ func (v *visit) fork(tasks []Task, limit int, mode string) ([]Outcome, error) {
 // The branch's own failure is in the outcome; an error means that it was stopped.
 func (in *Interpreter) RunTask(host Host, scope *State, task Task, needs []Outcome) (Outcome, error) {
 	w := in.walk(host, scope)
+	w.workspace = task.Workspace
 	group := w.flow.Group(task.Group)
 	v := &visit{walk: w, step: w.flow.Members(group)[task.Member], key: task.Key, parent: task.Parent, group: group, locals: task.Locals}
 	outcome := Outcome{Label: task.Label}

@@ -35,7 +35,18 @@ type visit struct {
 	sessions []Session
 }
 
-func (v *visit) run() (value.Value, error) {
+func (v *visit) run() (output value.Value, err error) {
+	if v.step.Lock.Value == "" {
+		return v.perform()
+	}
+	err = v.under(v.key, Limits{Lock: v.step.Lock.Value}, func() (err error) {
+		output, err = v.perform()
+		return err
+	})
+	return output, redo(err, Below(v.key, "lock"))
+}
+
+func (v *visit) perform() (value.Value, error) {
 	output, err := v.execute()
 	if err == nil {
 		err = v.writeOutput(output)
@@ -51,12 +62,19 @@ func (v *visit) run() (value.Value, error) {
 	return output, err
 }
 
-func (v *visit) execute() (value.Value, error) {
+func (v *visit) execute() (_ value.Value, err error) {
+	if v.group != nil && v.group.ForEach != nil && v.group.ForEach.Isolation != nil {
+		scope := v.everything(v.step, v.locals)
+		scope.group = v.group
+		if v.workspace, err = scope.isolate(v.key, v.group.ForEach.Isolation); err != nil {
+			return nil, err
+		}
+	}
 	if err := v.requireInputs(); err != nil {
 		return nil, err
 	}
 	if file := v.step.OutputFile; file != nil && !file.Uses("output") {
-		if _, err := v.outputPath(nil); err != nil { // before anything is paid for
+		if _, _, err := v.outputPath(nil); err != nil { // before anything is paid for
 			return nil, err
 		}
 	}
@@ -69,6 +87,8 @@ func (v *visit) execute() (value.Value, error) {
 		return v.questions(s.Questions)
 	case s.Script != nil:
 		return v.script(s.Script)
+	case s.Action != nil:
+		return v.action(s.Action)
 	case s.Set != nil:
 		return v.set(s.Set)
 	case s.Wait != nil:
@@ -122,9 +142,13 @@ func (v *visit) within(key string, limit workflow.Seconds, setting string, body 
 	if limit == 0 {
 		return body()
 	}
+	return v.under(key, Limits{Time: limit.Duration(), Setting: setting}, body)
+}
+
+func (v *visit) under(key string, limits Limits, body func() error) error {
 	outer := v.walk
 	defer func() { v.walk = outer }()
-	return v.host.Within(key, Limits{Time: limit.Duration(), Setting: setting}, func(host Host) error {
+	return v.host.Within(key, limits, func(host Host) error {
 		inner := *outer
 		inner.host, v.walk = host, &inner
 		return body()

@@ -46,6 +46,13 @@ func start(flow *workflow.Workflow, outer []string, key string, inputs *value.Ma
 func (in *Interpreter) Run(host Host, state *State, steps int) error {
 	w := in.walk(host, state)
 	if len(state.History) == 0 {
+		if w.flow.Isolation != nil {
+			made, err := w.everything(nil, nil).isolate(state.Key, w.flow.Isolation)
+			if err != nil {
+				return err
+			}
+			state.Workspace, w.workspace = made, made
+		}
 		w.hook("on_start", w.flow.Hooks.OnStart, nil)
 	}
 	err := host.Within(state.Key, w.limits(), func(host Host) error {
@@ -58,6 +65,9 @@ func (in *Interpreter) Run(host Host, state *State, steps int) error {
 		}
 		return nil
 	})
+	if err == nil && state.Ending != nil && state.Key == "" && in.Program.Isolates() {
+		err = w.tidy()
+	}
 	failure, failed := errors.AsType[*Failure](err)
 	switch {
 	case failed:
@@ -74,14 +84,15 @@ func (in *Interpreter) Run(host Host, state *State, steps int) error {
 // walk is a workflow being walked.
 type walk struct {
 	*Interpreter
-	host    Host
-	state   *State
-	flow    *workflow.Workflow
-	runtime *workflow.Runtime // with what it inherits
+	host      Host
+	state     *State
+	flow      *workflow.Workflow
+	runtime   *workflow.Runtime // with what it inherits
+	workspace *Workspace
 }
 
 func (in *Interpreter) walk(host Host, state *State) *walk {
-	w := &walk{Interpreter: in, host: host, state: state, flow: in.Program.Root()}
+	w := &walk{Interpreter: in, host: host, state: state, flow: in.Program.Root(), workspace: state.Workspace}
 	w.runtime = &w.flow.Runtime
 	for _, path := range state.Files[1:] {
 		w.flow = in.Program.Workflow(path)

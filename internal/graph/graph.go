@@ -143,6 +143,10 @@ func describe(step *workflow.Step) string {
 		return step.Agent.Model.Brief()
 	case step.Script != nil:
 		return step.Script.Command.Brief()
+	case step.Action != nil:
+		return step.Action.Name.Value
+	case step.Gate != nil:
+		return step.Gate.Role.Value
 	case step.Wait != nil:
 		return step.Wait.Duration.Brief()
 	case step.Terminate != nil:

@@ -17,6 +17,7 @@ type branch struct {
 	*run
 	ctx     context.Context
 	budgets []budget
+	held    map[string]string // the locks around it, with the keys of their holders
 
 	*line
 	// The first time limit that a trial's fake clock can meet, and the cause to give then.
@@ -77,6 +78,7 @@ func (b *branch) raced(scope, key string, walk func()) error {
 				b.player.Meet(engine.Cue{Step: step})
 			}
 		}
+		b.release(scope)
 		return fresh(rec.Race)
 	}
 	walk()
@@ -103,6 +105,9 @@ func (b *branch) untilHalted() (context.Context, func()) {
 
 // Do implements engine.Host.
 func (b *branch) Do(key string, request engine.Request) (result engine.Result, err error) {
+	if request.Turn != nil && b.Spec.Play && b.player == nil {
+		return b.play(key, request)
+	}
 	hash := request.Hash()
 	b.player.Meet(request.Cue)
 	rec, err := b.lookUp(key, hash)
@@ -112,6 +117,8 @@ func (b *branch) Do(key string, request engine.Request) (result engine.Result, e
 		rec, err = b.perform(key, request, record{Hash: hash, Step: request.Step})
 	case rec.Result == nil: // it was started, and never ended
 		rec, err = b.save(key, store.Result, record{Hash: hash, Step: request.Step, Result: &engine.Result{CutOff: true}}, store.Change{})
+	case request.Worktree != nil && b.rehearsal == nil && b.recorded(engine.TidyKey) == nil:
+		err = b.effects.Restore(b.ctx, *request.Worktree, rec.Result.Workspace)
 	}
 	if refusal, refused := errors.AsType[*effect.Refusal](err); refused {
 		b.halt(refusal)
@@ -171,8 +178,8 @@ func (b *branch) prepare(key string, request engine.Request, rec record) error {
 	if err := b.mayStart(); err != nil {
 		return err
 	}
-	if request.Write != nil {
-		return nil // writing twice does no harm
+	if request.Write != nil || request.Worktree != nil || request.Tidy {
+		return nil // doing it twice does no harm
 	} else if request.Turn == nil {
 		_, err := b.save(key, store.Started, rec, store.Change{})
 		return err
@@ -227,6 +234,9 @@ func (b *branch) Sleep(key string, pause engine.Pause) (err error) {
 
 // Within implements engine.Host.
 func (b *branch) Within(key string, limits engine.Limits, body func(engine.Host) error) error {
+	if limits.Lock != "" {
+		return b.locked(key, limits.Lock, body)
+	}
 	raceKey := engine.Below(key, "timeout")
 	if err := b.raced(key, raceKey, func() { _ = body(b) }); err != nil {
 		return err
@@ -272,5 +282,6 @@ func (b *branch) endRace(scope, key string, failure *engine.Failure) error {
 	if err != nil {
 		return err
 	}
+	b.release(scope)
 	return fresh(rec.Race)
 }

@@ -69,6 +69,7 @@ type fork struct {
 	dependants [][]int // the reverse of Needs
 	ready      indexHeap
 	running    int
+	playing    int  // blocked tasks that keep their slots
 	alone      bool // the task that was started last shares its time with none
 	ended      chan taskEnd
 
@@ -111,14 +112,17 @@ func (f *fork) fill(host *branch) {
 			if host.anyAnswered(blocked) {
 				delete(f.blocked, i)
 				heap.Push(&f.ready, i)
+				if blocked.playing {
+					f.playing--
+				}
 			}
 		}
 	}
-	for f.running < f.Limit && len(f.ready) > 0 && f.first == nil && f.stop == nil {
+	for f.running+f.playing < f.Limit && len(f.ready) > 0 && f.first == nil && f.stop == nil {
 		if f.stop = host.Stopped(); f.stop != nil {
 			return
 		}
-		if f.running > 0 && (f.alone || f.Tasks[f.ready[0]].Alone) {
+		if f.running+f.playing > 0 && (f.alone || f.Tasks[f.ready[0]].Alone) {
 			return
 		}
 		i := heap.Pop(&f.ready).(int)
@@ -145,6 +149,9 @@ func (f *fork) settle(end taskEnd) {
 	blocked, isBlocked := errors.AsType[*waiting](end.err)
 	switch failure := end.outcome.Failure; {
 	case isBlocked:
+		if blocked.playing {
+			f.playing++
+		}
 		if f.blocked[end.index] = blocked; end.changed != f.changed {
 			f.changed = nil // its answer may have come while it unwound
 		}
@@ -176,7 +183,8 @@ func (f *fork) waiting() *waiting {
 	slices.Sort(indexes)
 	all := &waiting{}
 	for _, i := range indexes {
-		all.keys = append(all.keys, f.blocked[i].keys...)
+		all.keys, all.locks = append(all.keys, f.blocked[i].keys...), append(all.locks, f.blocked[i].locks...)
+		all.playing = all.playing || f.blocked[i].playing
 	}
 	return all
 }

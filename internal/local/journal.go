@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -25,6 +26,7 @@ type record struct {
 	Wake   time.Time          `json:"wake,omitzero"`
 	Answer *engine.Answer     `json:"answer,omitempty"`
 	Race   *engine.Failure    `json:"race,omitempty"`
+	Lock   string             `json:"lock,omitempty"`
 	Reused bool               `json:"reused,omitempty"` // the result was taken from the shelf
 }
 
@@ -70,11 +72,17 @@ func (r *run) load() error {
 		if r.charge(rec); !entry.Superseded {
 			r.records[entry.Key] = rec
 		}
+		if entry.Kind == store.Lock { // the last to take it has it, if anybody does
+			if r.locks[rec.Lock] = (holder{step: rec.Step}); entry.Superseded {
+				delete(r.locks, rec.Lock)
+			}
+		}
 		return nil
 	})
 	if err != nil {
 		return err
 	}
+	maps.DeleteFunc(r.locks, func(_ string, h holder) bool { return r.ended(h.step) })
 	// Observers must hear again of the steps that had begun and not ended.
 	for key := range r.emitted {
 		step, name := path.Split(key)

@@ -35,7 +35,7 @@ type rehearsal struct {
 }
 
 // errUnrecorded unwinds a branch of a rehearsal as a wait would, so that its siblings go on.
-var errUnrecorded = &waiting{[]string{""}}
+var errUnrecorded = &waiting{keys: []string{""}}
 
 // meet returns the record if it holds for a request with this hash.
 func (h *rehearsal) meet(key string, rec *record, hash string) *record {

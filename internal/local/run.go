@@ -34,6 +34,7 @@ type Spec struct {
 	Replies       *value.Map       `json:"replies,omitempty"`
 	Metadata      *value.Map       `json:"metadata,omitempty"`
 	MaxIterations int              `json:"max_iterations,omitempty"` // the least cap of any workflow in the run
+	Play          bool             `json:"play,omitempty"`           // an outside client plays the agents
 	EventsFile    string           `json:"events_file,omitempty"`
 	LogFile       string           `json:"log_file,omitempty"`
 }
@@ -129,18 +130,19 @@ type run struct {
 	journal
 	waits
 	spending
-	used map[string]time.Duration // of the time limits that stand still for a person
+	used  map[string]time.Duration // of the time limits that stand still for a person
+	locks map[string]holder
 }
 
 func newRun(job Job, lease *store.Lease) *run {
 	r := &run{
 		Job: job, lease: lease, player: replies.NewPlayer(job.Spec.Replies, job.Program),
 		interpreter: &engine.Interpreter{Program: job.Program, Settings: job.Spec.Settings},
-		journal:     newJournal(), waits: newWaits(), spending: newSpending(), used: map[string]time.Duration{},
+		journal:     newJournal(), waits: newWaits(), spending: newSpending(), used: map[string]time.Duration{}, locks: map[string]holder{},
 	}
 	r.effects = effect.New(effect.Options{
 		Choices: job.Spec.Choices, RunID: lease.ID, Program: job.Program, Secrets: job.Secrets, Player: r.player,
-		Environ: job.Environ, Tag: lease.Token, Scratch: job.Store.Scratch(lease.Run), Open: job.Open, Trial: job.Trial,
+		Environ: job.Environ, Tag: lease.Token, Scratch: job.Store.Scratch(lease.Run), Home: job.Store.Dir(), Open: job.Open, Trial: job.Trial,
 	})
 	return r
 }
@@ -167,6 +169,9 @@ func (r *run) carry(ctx context.Context, opening engine.EventType, notices []str
 
 	// Processes end before the run is let go, so that its next owner never runs beside them.
 	closeEffects := sync.OnceValue(r.effects.Close)
+	if err := cmp.Or(r.expireOverdue(), r.pickUpAnswers()); err != nil {
+		r.interrupt(err)
+	}
 	state := r.interpreter.Start(r.Spec.Inputs)
 	for {
 		err := r.interpreter.Run(r.root(ctx), state, 0)
@@ -204,7 +209,7 @@ func (r *run) poll(ctx context.Context) {
 		if cancel {
 			err = errCancelled
 		}
-		if err = cmp.Or(err, r.flush(), r.pickUpAnswers()); err != nil {
+		if err = cmp.Or(err, r.flush(), r.expireOverdue(), r.pickUpAnswers()); err != nil {
 			r.interrupt(err)
 		}
 	}
@@ -233,6 +238,9 @@ func (r *run) finish(ctx context.Context, state *engine.State, stop error) (Endi
 		}
 	case errors.Is(stop, errCancelled):
 		ending.Status = store.Cancelled
+		if failure := r.effects.Tidy(context.WithoutCancel(ctx)).Failure; failure != nil {
+			r.announce(engine.Event{Type: engine.Warning, Text: failure.Message})
+		}
 	case errors.Is(context.Cause(ctx), context.Canceled):
 		ending.Status = store.Interrupted
 	case errors.As(stop, new(*divergence)):

@@ -149,8 +149,8 @@ func (c *courier) Fork(key string, batch engine.Batch) ([]engine.Outcome, error)
 	return outcomes, nil
 }
 
-func (c *courier) Within(key string, _ engine.Limits, body func(engine.Host) error) error {
-	if rec, raced := c.records[engine.Below(key, "timeout")]; raced {
+func (c *courier) Within(key string, limits engine.Limits, body func(engine.Host) error) error {
+	if rec, raced := c.records[engine.Below(key, "timeout")]; raced && limits.Lock == "" {
 		return viaJSON(rec.Race)
 	}
 	return body(c)

@@ -14,10 +14,16 @@ import (
 	"github.com/conductor/conductor/internal/store"
 )
 
-// waiting unwinds a branch that can go no further until one of its questions is answered.
-type waiting struct{ keys []string }
+// waiting unwinds a branch that can go no further until one of its questions is answered, or one
+// of its locks is free.
+type waiting struct {
+	keys, locks []string
+	playing     bool // a client is playing one of its agents, which is work, so it keeps its slot
+}
 
-func (w *waiting) Error() string { return fmt.Sprintf("waiting for an answer to %q", w.keys[0]) }
+func (w *waiting) Error() string {
+	return fmt.Sprintf("waiting for %q", slices.Concat(w.keys, w.locks)[0])
+}
 
 // Wait is an open question.
 type Wait struct {
@@ -26,7 +32,9 @@ type Wait struct {
 	Since time.Time `json:"since"`
 	Hash  string    `json:"hash"`
 	// StepKey is the key of the step that asks.
-	StepKey string `json:"step_key,omitempty"`
+	StepKey string    `json:"step_key,omitempty"`
+	Due     time.Time `json:"due,omitzero"`
+	Part    *Part     `json:"part,omitempty"` // of a PlayQuestion
 
 	reached bool // by this owner's walk
 }
@@ -71,7 +79,8 @@ func (r *run) changes() <-chan struct{} {
 func (r *run) anyAnswered(blocked *waiting) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return slices.ContainsFunc(blocked.keys, func(key string) bool { return r.records[key] != nil })
+	return slices.ContainsFunc(blocked.keys, func(key string) bool { return r.records[key] != nil }) ||
+		slices.ContainsFunc(blocked.locks, func(lock string) bool { return r.locks[lock].step == "" })
 }
 
 // Waits lists a run's open questions.
@@ -82,11 +91,6 @@ func Waits(s *store.Store, run store.Run) ([]Wait, error) {
 		err = json.Unmarshal(stored[i].Question, &waits[i])
 	}
 	return waits, err
-}
-
-// Answer commits the answer to an open question. The run's owner, if it has one, picks it up.
-func Answer(s *store.Store, run store.Run, wait Wait, answer engine.Answer) error {
-	return s.Answer(run, wait.Key, encode(record{Hash: wait.Hash, Answer: &answer}))
 }
 
 func (r *run) loadWaits() error {
@@ -130,7 +134,14 @@ func (r *run) pickUpAnswers() error {
 
 // Await implements engine.Host.
 func (b *branch) Await(key string, question engine.Question) (engine.Answer, error) {
-	wait := &Wait{Key: key, Question: question, Since: time.Now(), Hash: question.Hash(), StepKey: question.Cue.Step}
+	return b.await(&Wait{Key: key, Question: question, Hash: question.Hash()})
+}
+
+func (b *branch) await(wait *Wait) (engine.Answer, error) {
+	key, question := wait.Key, wait.Question
+	if wait.Since, wait.StepKey = time.Now(), question.Cue.Step; question.Deadline > 0 {
+		wait.Due = wait.Since.Add(question.Deadline)
+	}
 	b.player.Meet(question.Cue)
 	wait.Prompt = b.Spec.Bundle.Mark.Show(wait.Prompt)
 	event := engine.Event{Key: key, Name: question.Step, Parent: wait.StepKey}
@@ -146,10 +157,12 @@ func (b *branch) Await(key string, question engine.Question) (engine.Answer, err
 	case err != nil:
 		return engine.Answer{}, err
 	case rec == nil:
-		return engine.Answer{}, &waiting{[]string{key}}
+		return engine.Answer{}, &waiting{keys: []string{key}, playing: question.Kind == PlayQuestion}
 	}
-	if event.Type, event.Text = engine.Answered, rec.Answer.Choice; rec.Answer.Auto {
+	if event.Type, event.Text, event.By = engine.Answered, rec.Answer.Choice, rec.Answer.By(); rec.Answer.Auto {
 		event.Status = "auto"
+	} else if rec.Answer.TimedOut {
+		event.Status = "timed_out"
 	}
 	if question.Kind != engine.LimitQuestion {
 		b.Emit(engine.Below(key, "answered"), event)
@@ -182,10 +195,10 @@ func (b *branch) raise(wait *Wait, event engine.Event) error {
 	}
 	event.Type, event.Prompt = engine.Waiting, wait.Prompt
 	b.Emit(engine.Below(wait.Key, "waiting"), event)
-	if known == nil || known.Hash != wait.Hash {
-		if err := b.commit(store.Change{Open: []store.Wait{{Key: wait.Key, At: wait.Since, Question: encode(wait)}}}); err != nil {
-			return err
-		}
+	if known != nil && known.Hash == wait.Hash {
+		wait.Since, wait.Due = known.Since, known.Due
+	} else if err := b.commit(store.Change{Open: []store.Wait{{Key: wait.Key, At: wait.Since, Question: encode(wait), Role: wait.Role, Due: wait.Due}}}); err != nil {
+		return err
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -199,7 +212,9 @@ func (b *branch) raise(wait *Wait, event engine.Event) error {
 	return nil
 }
 
-func (r *run) interactive() bool { return r.Person != nil && !r.detached && r.Person.Interactive() }
+func (r *run) interactive() bool {
+	return r.Person != nil && !r.detached && !r.Spec.Play && r.Person.Interactive()
+}
 
 // standIn answers for a person, where the run's options say how.
 func (r *run) standIn(question engine.Question) (answer engine.Answer, answered bool, err error) {
@@ -209,7 +224,7 @@ func (r *run) standIn(question engine.Question) (answer engine.Answer, answered 
 		more := max(0, r.Spec.MaxIterations-question.Limit)
 		return engine.Answer{Text: strconv.Itoa(more), Auto: true}, more > 0 || r.Spec.SkipGates || !r.interactive(), nil
 	}
-	if answer, answered, err = r.player.Answer(question); answered || !r.Spec.SkipGates {
+	if answer, answered, err = r.player.Answer(question); answered || !r.Spec.SkipGates || question.Role != "" || question.Kind == PlayQuestion {
 		return answer, answered, err
 	}
 	answer = question.Default
@@ -220,7 +235,7 @@ func (r *run) standIn(question engine.Question) (answer engine.Answer, answered 
 // respond commits an answer given in this process. If another came first, that one stands.
 func (r *run) respond(wait *Wait, answer engine.Answer) error {
 	answer.Text = r.Secrets.Redact(answer.Text)
-	if err := Answer(r.Store, r.lease.Run, *wait, answer); err != nil && !errors.Is(err, store.ErrAnswered) {
+	if err := Answer(r.Store, r.lease.Run, *wait, answer); err != nil && !errors.Is(err, store.ErrAnswered) && !errors.Is(err, ErrOverdue) {
 		return err
 	}
 	return r.pickUpAnswers()
@@ -235,7 +250,7 @@ func (r *run) idle(ctx context.Context, blocked *waiting) error {
 	marked := false
 	for {
 		r.mu.Lock()
-		changed, detached := r.changed, r.detached || r.Person == nil
+		changed, detached := r.changed, r.detached || r.Person == nil || r.Spec.Play
 		r.mu.Unlock()
 		var markAfter <-chan time.Time
 		switch {
@@ -247,6 +262,8 @@ func (r *run) idle(ctx context.Context, blocked *waiting) error {
 				return r.commit(store.Change{Status: store.Running})
 			}
 			return nil
+		case len(blocked.keys) == 0:
+			return engine.Failf(engine.Limit, "steps wait for each other's locks; take nested locks in the same order everywhere")
 		case detached:
 			return blocked
 		case !marked: // a line that is already in the pipe is not worth two more commits
@@ -267,7 +284,7 @@ func (r *run) idle(ctx context.Context, blocked *waiting) error {
 
 // attend puts the open questions to the attached person, one at a time.
 func (r *run) attend(ctx context.Context) {
-	for r.Person != nil {
+	for r.Person != nil && !r.Spec.Play {
 		wait, changed := r.nextQuestion()
 		if wait == nil {
 			select {

@@ -1,9 +1,12 @@
 package replies
 
 import (
+	"cmp"
 	"fmt"
+	"net/http"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/conductor/conductor/internal/engine"
 	"github.com/conductor/conductor/internal/provider"
@@ -196,6 +199,20 @@ func (p *Player) Script(cue engine.Cue) (engine.Result, bool) {
 	return engine.Result{Script: &engine.ScriptResult{Stdout: textOf(stdout), Stderr: textOf(stderr), ExitCode: int(number)}}, true
 }
 
+// Action plays an action, if the script names its step. The entry is its data, or as text its text.
+func (p *Player) Action(cue engine.Cue, action *engine.Action) (engine.Result, bool) {
+	d, ok := p.deal(cue)
+	if result, failed := scriptedFailure(d.entry); failed || !ok {
+		return result, ok
+	}
+	data, _ := value.ParseJSON(textOf(d.entry)) // null if it is not JSON
+	output := value.MapOf("text", textOf(d.entry), "data", data)
+	if action.Name == workflow.Webhook {
+		output.Set("status", int64(http.StatusOK))
+	}
+	return engine.Result{Action: output}, true
+}
+
 func textOf(v value.Value) string {
 	if v == nil {
 		return ""
@@ -234,6 +251,11 @@ func (p *Player) Answer(q engine.Question) (answer engine.Answer, ok bool, err e
 	case entry == nil && q.Kind == engine.DialogQuestion:
 		return q.Default, true, nil
 	}
+	if _, timedOut := field(entry, "$timeout"); timedOut && q.Deadline == 0 {
+		return answer, true, fmt.Errorf(`the replies let step %q time out, but it has no "deadline"`, step)
+	} else if timedOut {
+		return engine.Answer{TimedOut: true}, true, nil
+	}
 	choice, text := entry, value.Value(nil)
 	if _, isMap := entry.(*value.Map); isMap {
 		choice, _ = field(entry, "choice")
@@ -253,6 +275,9 @@ func (p *Player) Answer(q engine.Question) (answer engine.Answer, ok bool, err e
 	}
 	if answer.Choice != "" {
 		answer.Text = textOf(text)
+	}
+	if by, _ := field(entry, "by"); q.Tracked() {
+		answer.Responses = []engine.Response{{By: cmp.Or(textOf(by), "scripted"), Choice: answer.Choice, Text: answer.Text, At: time.Unix(0, 0)}}
 	}
 	return answer, true, nil
 }

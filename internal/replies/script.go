@@ -14,6 +14,7 @@ import (
 )
 
 var (
+	directives = []string{"$turns", "$error", "$delegate", "$timeout"}
 	// errorKinds says for each kind that "$error" may name whether it is worth another attempt.
 	errorKinds = map[engine.ErrorKind]bool{
 		engine.ProviderError: true, engine.RateLimit: true, engine.Timeout: true,
@@ -87,8 +88,8 @@ func checkEntry(n *document.Node, report *diag.Report) {
 				kinds = append(kinds, string(kind))
 			}
 			report.Errorf(entry.Value.Pos, "replies", "%s is not a kind of error", entry.Value.Describe()).Suggest(entry.Value.Text, kinds)
-		case entry.Key != "$error" && entry.Key != "$delegate" && strings.HasPrefix(entry.Key, "$") && len(n.Entries) == 1:
-			report.Errorf(entry.Pos, "replies", "unknown directive %q", entry.Key).Suggest(entry.Key, []string{"$turns", "$error", "$delegate"})
+		case !slices.Contains(directives, entry.Key) && strings.HasPrefix(entry.Key, "$") && len(n.Entries) == 1:
+			report.Errorf(entry.Pos, "replies", "unknown directive %q", entry.Key).Suggest(entry.Key, directives)
 		}
 	}
 }

@@ -110,6 +110,9 @@ func inJSON(text string) string {
 	return quoted[1 : len(quoted)-1]
 }
 
+// Mark returns the mark of its references.
+func (k *Keeper) Mark() Mark { return k.mark }
+
 // Redact replaces secrets by their references.
 func (k *Keeper) Redact(text string) string {
 	if len(k.hidden) == 0 {

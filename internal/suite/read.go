@@ -317,7 +317,7 @@ func (r *reader) live(list *document.Node, program *workflow.Program) (patterns 
 	var runners []string
 	for _, w := range program.Workflows {
 		for _, step := range w.AllSteps() {
-			if step.Script != nil || step.Agent != nil { // an agent's guardrail may be a command
+			if step.Script != nil || step.Action != nil || step.Agent != nil { // an agent's guardrail may be a command
 				runners = append(runners, step.Name.Value)
 			}
 		}

@@ -1,6 +1,7 @@
 package suite
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -159,8 +160,10 @@ func (r *replay) Fork(key string, batch engine.Batch) ([]engine.Outcome, error) 
 func (r *replay) Do(key string, request engine.Request) (engine.Result, error) {
 	t, result := r.meet(request.Cue), r.records[key].Result
 	switch {
-	case request.Write != nil:
+	case request.Write != nil || request.Tidy:
 		return engine.Result{}, nil
+	case request.Worktree != nil && (result == nil || result.Failure == nil):
+		return *cmp.Or(result, &engine.Result{Workspace: &engine.Workspace{}}), nil
 	case result != nil:
 	case request.Tool != nil:
 		result = &engine.Result{Tool: &provider.ToolResult{}}
@@ -184,6 +187,9 @@ func (r *replay) Do(key string, request engine.Request) (engine.Result, error) {
 		}
 		t.turns, t.failures = append(t.turns, entry), t.failures+1
 		result.Failure = result.Failure.Brief() // the interpreter adds to the one that it is given
+	case request.Action != nil && result.Action != nil:
+		text, _ := result.Action.Get("text")
+		t.turns = []value.Value{text}
 	case request.Script != nil:
 		t.turns = []value.Value{scriptEntry(result)}
 	case request.Turn != nil:
@@ -213,7 +219,7 @@ func (r *replay) placeholder(request engine.Request) *engine.Result {
 	if field != nil {
 		text = value.JSON(field.Placeholder(name))
 	}
-	return &engine.Result{Script: &engine.ScriptResult{Stdout: text}, Reply: &provider.Reply{Message: provider.Message{Role: provider.Assistant, Text: text}}}
+	return &engine.Result{Action: value.MapOf("text", text, "data", nil), Script: &engine.ScriptResult{Stdout: text}, Reply: &provider.Reply{Message: provider.Message{Role: provider.Assistant, Text: text}}}
 }
 
 func scriptEntry(result *engine.Result) value.Value {
@@ -285,6 +291,11 @@ func (t *take) hear(question engine.Question, answer engine.Answer) {
 		entry = value.MapOf("text", answer.Text)
 	} else if answer.Text != "" {
 		entry = value.MapOf("choice", answer.Choice, "text", answer.Text)
+	}
+	if answer.TimedOut {
+		entry = value.MapOf("$timeout", true)
+	} else if answer.Responses != nil {
+		entry = value.MapOf("choice", answer.Choice, "text", answer.Text, "by", answer.By())
 	}
 	var earlier *value.Map
 	if len(t.turns) > 0 {

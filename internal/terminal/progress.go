@@ -280,10 +280,14 @@ func (p *progress) wait(at time.Time, e engine.Event) {
 	switch {
 	case e.Status == "auto":
 		p.remark(s.level(), s, markAnswer, text+" by --skip-gates")
+	case e.Status == "timed_out":
+		p.remark(s.level(), s, markWarn, "nobody answered before the deadline")
 	case p.recorded[s.key] > 0: // in a branch, a question is named by its step's key
 		p.recorded[s.key]--
 	case p.recorded[s.name] > 0:
 		p.recorded[s.name]--
+	case e.By != "":
+		p.remark(s.level(), s, markAnswer, text+" by "+clip(Line(e.By), 200))
 	default:
 		p.remark(s.level(), s, markAnswer, text)
 	}

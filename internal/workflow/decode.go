@@ -209,9 +209,6 @@ func describeBlock(name string) string {
 }
 
 func (d *decoder) unknownKey(entry document.Entry, block string, known []string, severity diag.Severity) {
-	if d.planned(entry) {
-		return
-	}
 	finding := d.report.Add(severity, entry.Pos, "unknown-key", "unknown key %q in %s", entry.Key, describeBlock(block))
 	finding.Suggest(entry.Key, known)
 	if place := placeOf(entry.Key); place != "" && diag.Closest(entry.Key, known) == "" {
@@ -221,7 +218,7 @@ func (d *decoder) unknownKey(entry document.Entry, block string, known []string,
 
 // placeOf says where a key is valid, for a key that was written somewhere else.
 func placeOf(key string) string {
-	for _, block := range []any{Workflow{}, Header{}, Step{}, Runtime{}, Limits{}, Context{}, Route{}, Retry{}, Provider{}, Hooks{}, Cost{}, Option{}, ToolOutput{}, Guardrail{}, CrewTask{}} {
+	for _, block := range []any{Workflow{}, Header{}, Step{}, Runtime{}, Limits{}, Context{}, Route{}, Retry{}, Provider{}, Hooks{}, Cost{}, Option{}, ToolOutput{}, Guardrail{}, CrewTask{}, Trigger{}} {
 		t := reflect.TypeOf(block)
 		if slices.Contains(keysOf(t), key) {
 			return t.Field(0).Tag.Get("place")

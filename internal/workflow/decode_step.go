@@ -58,7 +58,7 @@ func (s *Step) decode(d *decoder, n *document.Node, f field) {
 		}
 	}
 	switch list := f.tag.Get("type"); {
-	case len(parts) == 1 && !d.plannedType(typeName, typePos):
+	case len(parts) == 1:
 		d.report.Errorf(typePos, "value", "unknown step type %q", typeName).Suggest(typeName, typeNames)
 	case list != "" && list != typeName:
 		d.report.Errorf(typePos, "value", "the list %q cannot hold a step of type %q", list, typeName).Hintf(`move it to "agents"`)
@@ -129,30 +129,4 @@ func (in *Inputs) decode(d *decoder, n *document.Node, _ field) {
 			d.report.Errorf(written.Pos, "value", "the default of input %q does not fit it: %s", input.Name, fault)
 		}
 	}
-}
-
-// Keys and step types of the format that this version loads but cannot carry out.
-var (
-	plannedKeys  = strings.Fields(`lock isolation triggers role channel quorum on_split remind_every deadline on_timeout`)
-	plannedTypes = strings.Fields(`action`)
-)
-
-func (d *decoder) planned(entry document.Entry) bool {
-	if !slices.Contains(plannedKeys, entry.Key) {
-		return false
-	}
-	if entry.Key == "triggers" { // a run without them still does what it says
-		d.report.Warnf(entry.Pos, "not-offered", "%q has no effect in this version", entry.Key)
-	} else {
-		d.notOffered(entry.Pos, fmt.Sprintf("the key %q", entry.Key), "remove it")
-	}
-	return true
-}
-
-func (d *decoder) plannedType(name string, pos diag.Pos) bool {
-	planned := slices.Contains(plannedTypes, name)
-	if planned {
-		d.notOffered(pos, fmt.Sprintf("the step type %q", name), "build it from agents and routes")
-	}
-	return planned
 }

@@ -241,3 +241,12 @@ func (p *Program) Agents() []Use {
 	visit(root, root.Step(root.EntryPoint.Value), root.Runtime, true)
 	return uses
 }
+
+// Isolates reports whether any part of the program works in a worktree.
+func (p *Program) Isolates() bool {
+	return slices.ContainsFunc(p.Workflows, func(w *Workflow) bool {
+		return w.Isolation != nil || slices.ContainsFunc(w.AllSteps(), func(s *Step) bool {
+			return s.ForEach != nil && s.ForEach.Isolation != nil || s.Child != nil && s.Child.Isolation != nil
+		})
+	})
+}

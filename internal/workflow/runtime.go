@@ -1,13 +1,8 @@
 package workflow
 
 import (
-	"fmt"
-	"math"
 	"reflect"
 	"slices"
-	"strconv"
-	"strings"
-	"time"
 
 	"github.com/conductor/conductor/internal/provider"
 	"github.com/conductor/conductor/internal/tool/spec"
@@ -157,13 +152,17 @@ type MCPServer struct {
 // Servers returns the MCP servers that an agent may use: the runtime's, and those of its plugins.
 func (r Runtime) Servers(agent *Agent) (servers []spec.Server) {
 	for _, entry := range slices.Concat(r.MCPServers, agent.PluginServers) {
-		s := entry.Value
-		servers = append(servers, spec.Server{
-			Name: entry.Name.Value, Type: s.Type, Command: s.Command, Args: s.Args, Env: AsMap(s.Env),
-			URL: s.URL, Headers: AsMap(s.Headers), TimeoutMS: s.TimeoutMS, Tools: s.Tools,
-		})
+		servers = append(servers, entry.Value.Spec(entry.Name.Value))
 	}
 	return servers
+}
+
+// Spec returns the server as the tools take it.
+func (s MCPServer) Spec(name string) spec.Server {
+	return spec.Server{
+		Name: name, Type: s.Type, Command: s.Command, Args: s.Args, Env: AsMap(s.Env),
+		URL: s.URL, Headers: AsMap(s.Headers), TimeoutMS: s.TimeoutMS, Tools: s.Tools,
+	}
 }
 
 // SkillInjection bounds the skill text in one prompt. Null, and so zero, turns a limit off.
@@ -195,35 +194,4 @@ type PluginSource struct {
 	Source Text   `key:"source,required"`
 	Path   string `key:"path"`
 	Plugin string `key:"plugin"`
-}
-
-// Seconds is a length of time, written as a number.
-type Seconds float64
-
-// Duration converts s, stopping at a century.
-func (s Seconds) Duration() time.Duration {
-	const century = 100 * 365 * 24 * 3600
-	return time.Duration(math.Min(float64(s), century) * float64(time.Second))
-}
-
-// ParseWait reads the duration of a wait step.
-func ParseWait(text string) (time.Duration, error) {
-	d, err := ParseDuration(text)
-	if d > 24*time.Hour {
-		return 0, fmt.Errorf("a wait lasts at most 24h, not %.40s", text)
-	}
-	return d, err
-}
-
-// ParseDuration reads a number of seconds, or a time such as 250ms, 90s, 1.5m or 1h30m.
-func ParseDuration(text string) (time.Duration, error) {
-	word := strings.ReplaceAll(strings.TrimSpace(text), " ", "")
-	d, err := time.ParseDuration(word)
-	if n, notNumber := strconv.ParseFloat(word, 64); notNumber == nil && n > 0 {
-		d, err = Seconds(n).Duration(), nil
-	}
-	if err != nil || d <= 0 {
-		return 0, fmt.Errorf("%.40q is not a length of time above zero; write a number of seconds, or 250ms, 90s, 5m or 2h", text)
-	}
-	return d, nil
 }

@@ -17,11 +17,13 @@ type Step struct {
 	Routes      []Route   `key:"routes"`
 	OnError     []Route   `key:"on_error"`
 	OutputFile  *Template `key:"output_file"`
+	Lock        Text      `key:"lock"`
 
 	Agent     *Agent     `type:"agent"`
 	Gate      *Gate      `type:"human_gate"`
 	Questions *Questions `type:"questions"`
 	Script    *Script    `type:"script"`
+	Action    *Action    `type:"action"`
 	Set       *Set       `type:"set"`
 	Wait      *Wait      `type:"wait"`
 	Terminate *Terminate `type:"terminate"`
@@ -52,10 +54,10 @@ func (s *Step) Schema() *schema.Field {
 	return nil
 }
 
-// Branches counts the step's routes, or a gate's options.
+// Branches counts the step's routes, or a gate's ways on.
 func (s *Step) Branches() int {
 	if s.Gate != nil {
-		return len(s.Gate.Options)
+		return len(s.Gate.Options) + min(len(s.Gate.OnTimeout.Value), 1)
 	}
 	return len(s.Routes)
 }
@@ -74,6 +76,9 @@ func (s *Step) Exits() []Exit {
 	case s.Gate != nil:
 		for _, option := range s.Gate.Options {
 			exits = append(exits, Exit{To: option.Route, When: option.Value})
+		}
+		if s.Gate.OnTimeout.Value != "" {
+			exits = append(exits, Exit{To: s.Gate.OnTimeout, When: "timed out"})
 		}
 	case s.Terminate != nil:
 	case len(s.Routes) == 0:
@@ -186,7 +191,18 @@ type Sandbox struct {
 type Gate struct {
 	Prompt  *Template `key:"prompt,required"`
 	Options []Option  `key:"options,required"`
+
+	Role        Text   `key:"role"` // only its holders may answer
+	Channel     Text   `key:"channel"`
+	Quorum      string `key:"quorum" enum:"any all"`
+	OnSplit     Text   `key:"on_split"` // the value of the option that a divided vote takes
+	RemindEvery Span   `key:"remind_every"`
+	Deadline    Span   `key:"deadline"`
+	OnTimeout   Text   `key:"on_timeout"`
 }
+
+// Tracked reports whether the gate's output says who answered, and whether anybody did.
+func (g *Gate) Tracked() bool { return g.Role.Value != "" || g.Deadline > 0 }
 
 // Option is one choice at a gate.
 type Option struct {
@@ -237,6 +253,17 @@ type Script struct {
 	OnInterrupt string             `key:"on_interrupt" default:"retry" enum:"retry fail"`
 }
 
+// Webhook is the action that every installation has.
+const Webhook = "webhook.post"
+
+// Action calls something that the installation offers.
+type Action struct {
+	Name        Text            `key:"action,required"`
+	With        Entries[*Shape] `key:"with"`
+	Timeout     Seconds         `key:"timeout" min:"0.001"`
+	OnInterrupt string          `key:"on_interrupt" default:"retry" enum:"retry fail"`
+}
+
 // Set computes values.
 type Set struct {
 	Value      *Shape          `key:"value"`
@@ -265,6 +292,7 @@ type Child struct {
 	InputMapping Entries[*Shape] `key:"input_mapping"`
 	MaxDepth     int             `key:"max_depth" default:"10" min:"1" max:"100"`
 	Output       Output          `key:"output"`
+	Isolation    *Isolation      `key:"isolation"`
 
 	Workflow *Workflow // nil if it could not be loaded
 }
@@ -285,11 +313,12 @@ type Parallel struct {
 
 // ForEach runs one step for each item of a list.
 type ForEach struct {
-	Source        *Template `key:"source,required,path"`
-	As            Text      `key:"as,required"`
-	Agent         *Step     `key:"agent,required"`
-	MaxConcurrent int       `key:"max_concurrent" default:"10" min:"1" max:"10000"`
-	KeyBy         *Template `key:"key_by"`
-	Needs         *Template `key:"needs,path"`
-	FailureMode   string    `key:"failure_mode" default:"fail_fast" enum:"fail_fast continue_on_error all_or_nothing collect"`
+	Source        *Template  `key:"source,required,path"`
+	As            Text       `key:"as,required"`
+	Agent         *Step      `key:"agent,required"`
+	MaxConcurrent int        `key:"max_concurrent" default:"10" min:"1" max:"10000"`
+	KeyBy         *Template  `key:"key_by"`
+	Needs         *Template  `key:"needs,path"`
+	Isolation     *Isolation `key:"isolation"`
+	FailureMode   string     `key:"failure_mode" default:"fail_fast" enum:"fail_fast continue_on_error all_or_nothing collect"`
 }

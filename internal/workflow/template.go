@@ -37,6 +37,9 @@ type Shape struct {
 }
 
 func (s *Shape) decode(d *decoder, n *document.Node, f field) {
+	if key := d.path[len(d.path)-1]; f.key == "with" && len(d.path) == d.base+2 && (key == "headers" || key == "url") {
+		f.flags = []string{"secret"} // a webhook's address is its password
+	}
 	parts := [...]any{document.Scalar: &s.Template, document.List: &s.Items, document.Map: &s.Fields}
 	d.decode(n, reflect.ValueOf(parts[n.Kind]).Elem(), f)
 }

@@ -45,6 +45,15 @@ type Header struct {
 	Hooks        Hooks      `key:"hooks"`
 	Instructions []string   `key:"instructions"`
 	Metadata     *value.Map `key:"metadata"`
+	Isolation    *Isolation `key:"isolation"`
+	Triggers     []Trigger  `key:"triggers"`
+}
+
+// Isolation gives a run, an item or a child a git worktree and a branch of its own.
+type Isolation struct {
+	Origin `short:"type"`
+	Type   string    `key:"type" default:"worktree" enum:"worktree"`
+	Base   *Template `key:"base"`
 }
 
 // The context modes.

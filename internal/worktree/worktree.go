@@ -46,6 +46,7 @@ type Order struct {
 // Tree is a worktree.
 type Tree struct {
 	Dir    string // the folder in it that corresponds to the one it was made from
+	Top    string
 	Branch string
 	Base   string // the branch or commit that it started from
 	Root   string // the top of the user's checkout
@@ -114,7 +115,7 @@ func Add(ctx context.Context, environ []string, order Order) (tree Tree, err err
 		return tree, fmt.Errorf("%q is not a commit in the repository at %s; a worktree starts from committed work", cmp.Or(tree.Base, "HEAD"), tree.Root)
 	}
 	top := filepath.Join(tree.Root, Folder, order.Run, order.Name)
-	tree.Dir, tree.Branch, tree.Base = filepath.Join(top, prefix), Branch(order.Run, order.Name), cmp.Or(tree.Base, start)
+	tree.Top, tree.Dir, tree.Branch, tree.Base = top, filepath.Join(top, prefix), Branch(order.Run, order.Name), cmp.Or(tree.Base, start)
 	if !exists(top+ready) || !exists(top) {
 		if err := g.create(tree, top, start, order.Again || exists(top+begun)); err != nil {
 			return tree, err

@@ -1,0 +1,155 @@
+// Package config reads config.yaml in the state folder: what this installation offers to
+// workflows, and how its server behaves.
+package config
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/conductor/conductor/internal/diag"
+	"github.com/conductor/conductor/internal/provider"
+	"github.com/conductor/conductor/internal/secret"
+	"github.com/conductor/conductor/internal/workflow"
+)
+
+// FileName is the file's name in the state folder.
+const FileName = "config.yaml"
+
+// Inbox is the channel that every installation has.
+const Inbox = "inbox"
+
+// DefaultMaxRuns is how many runs a server works on at once, unless it is told otherwise.
+const DefaultMaxRuns = 32
+
+// Config is the file, with what is built in, and with its secrets filled in.
+type Config struct {
+	Actions  map[string]Action
+	Channels map[string]Channel
+	Events   map[string]Event
+	Server   Server
+
+	secrets *secret.Keeper
+}
+
+// Action is a program, or a tool of an MCP server. The built-in one is neither.
+type Action struct {
+	workflow.Origin
+	Description string                   `key:"description"`
+	Command     string                   `key:"command"`
+	Args        []string                 `key:"args"`
+	Env         workflow.Entries[string] `key:"env,secret"`
+	MCP         *workflow.MCPServer      `key:"mcp"`
+	Tool        string                   `key:"tool"`
+}
+
+// Channel is a way to reach the holders of a role.
+type Channel struct {
+	workflow.Origin
+	Type        string `key:"type" default:"webhook" enum:"slack teams webhook"`
+	URL         string `key:"url,required,secret"`
+	Description string `key:"description"`
+}
+
+// Event is something that can be emitted to a server.
+type Event struct {
+	workflow.Origin `short:"description"`
+	Description     string `key:"description"`
+}
+
+// Server holds the settings of "conductor serve".
+type Server struct {
+	workflow.Origin
+	URL        string   `key:"url"` // where people reach it, for links in messages
+	Provider   string   `key:"provider"`
+	Model      string   `key:"model"`
+	WorkingDir string   `key:"working_dir"`
+	MaxRuns    int      `key:"max_runs" min:"1" max:"10000"`
+	AllowEnv   []string `key:"allow_env"`
+	AllowFiles []string `key:"allow_files"`
+}
+
+type file struct {
+	workflow.Origin
+	Actions  workflow.Entries[Action]  `key:"actions"`
+	Channels workflow.Entries[Channel] `key:"channels"`
+	Events   workflow.Entries[Event]   `key:"events"`
+	Server   Server                    `key:"server"`
+}
+
+// Load reads the file of a state folder, which need not have one. Relative paths start from that
+// folder. The mistakes in a file come as a *diag.Report.
+func Load(home string, lookupEnv func(string) (string, bool)) (*Config, error) {
+	c := &Config{
+		Actions:  map[string]Action{workflow.Webhook: {Description: "Sends a POST request"}},
+		Channels: map[string]Channel{Inbox: {Type: Inbox, Description: "The console's inbox"}},
+		Events:   map[string]Event{}, Server: Server{MaxRuns: DefaultMaxRuns},
+	}
+	path := filepath.Join(home, FileName)
+	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+		return c, nil
+	}
+	written, report := file{Server: c.Server}, &diag.Report{}
+	c.secrets = workflow.ReadSettings(path, &written, lookupEnv, report)
+	written.check(c, report)
+	if report.Failed() {
+		return nil, report
+	}
+	written, err := secret.Resolve(c.secrets, written)
+	if err != nil {
+		return nil, err
+	}
+	abs := (&workflow.Bundle{Dir: home}).Abs
+	for _, entry := range written.Actions {
+		if strings.ContainsAny(entry.Value.Command, `/\`) {
+			entry.Value.Command = abs(entry.Value.Command)
+		}
+		c.Actions[entry.Name.Value] = entry.Value
+	}
+	for _, entry := range written.Channels {
+		if c.Channels[entry.Name.Value] = entry.Value; checkURL(entry.Value.URL) != nil {
+			report.Errorf(entry.Name.Pos, "value", `the "url" of the channel %q must start with http:// or https://`, entry.Name.Value)
+			return nil, report
+		}
+	}
+	for _, entry := range written.Events {
+		c.Events[entry.Name.Value] = entry.Value
+	}
+	if c.Server = written.Server; c.Server.WorkingDir != "" {
+		c.Server.WorkingDir = abs(c.Server.WorkingDir)
+	}
+	for i, dir := range c.Server.AllowFiles {
+		c.Server.AllowFiles[i] = abs(dir)
+	}
+	return c, nil
+}
+
+func (f *file) check(builtIn *Config, report *diag.Report) {
+	for _, entry := range f.Actions {
+		name, action := entry.Name, entry.Value
+		switch _, taken := builtIn.Actions[name.Value]; {
+		case taken:
+			report.Errorf(name.Pos, "duplicate-name", "the action %q is built in", name.Value).Hintf("choose another name")
+		case (action.Command == "") == (action.MCP == nil) || (action.MCP == nil) != (action.Tool == ""):
+			report.Errorf(name.Pos, "conflict", `the action %q needs either "command", or "mcp" and "tool"`, name.Value)
+		}
+	}
+	for _, entry := range f.Channels {
+		if entry.Name.Value == Inbox {
+			report.Errorf(entry.Name.Pos, "duplicate-name", "the channel %q is built in", Inbox).Hintf("choose another name")
+		}
+	}
+	if _, known := provider.Lookup(f.Server.Provider); !known && f.Server.Provider != "" {
+		report.Errorf(f.Server.At("provider"), "provider", "unknown provider %q", f.Server.Provider).Suggest(f.Server.Provider, provider.Names())
+	}
+}
+
+// Redact takes the file's secrets out of a text.
+func (c *Config) Redact(text string) string {
+	if c.secrets == nil {
+		return text
+	}
+	return c.secrets.Mark().Show(c.secrets.Redact(text))
+}

@@ -1,0 +1,122 @@
+package effect
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/conductor/conductor/internal/config"
+	"github.com/conductor/conductor/internal/diag"
+	"github.com/conductor/conductor/internal/engine"
+	"github.com/conductor/conductor/internal/provider"
+	"github.com/conductor/conductor/internal/tool/spec"
+	"github.com/conductor/conductor/internal/value"
+	"github.com/conductor/conductor/internal/workflow"
+)
+
+func (r *Runner) action(ctx context.Context, cue engine.Cue, action *engine.Action) (engine.Result, error) {
+	if result, scripted := r.Player.Action(cue, action); scripted {
+		return result, nil
+	}
+	if !r.Trial.allows(cue.Step) {
+		return engine.Result{}, unscripted(cue.Step, action.Name)
+	}
+	if action.Name == workflow.Webhook {
+		response, err := r.post(ctx, cue.Step, action.With)
+		result := r.acted(action, response.Body, err)
+		if err == nil {
+			result.Action.Set("status", int64(response.Status))
+		}
+		return result, nil
+	}
+	installed, err := r.config()
+	if err != nil {
+		return engine.Result{}, &Refusal{Kind: engine.ScriptError, Message: err.Error()}
+	}
+	var text string
+	switch offered, known := installed.Actions[action.Name]; {
+	case !known:
+		return engine.Result{}, &Refusal{Kind: engine.ScriptError, Message: fmt.Sprintf("%s in %s has no action %q; %s",
+			config.FileName, r.Home, action.Name, diag.Suggestion(action.Name, slices.Sorted(maps.Keys(installed.Actions))))}
+	case offered.MCP != nil:
+		text, err = r.callTool(ctx, offered, action)
+	default:
+		text, err = r.callCommand(ctx, cue.Step, offered, action)
+	}
+	if err != nil {
+		err = errors.New(installed.Redact(err.Error()))
+	}
+	return r.acted(action, installed.Redact(text), err), nil
+}
+
+func (r *Runner) acted(action *engine.Action, text string, err error) engine.Result {
+	if err != nil {
+		return engine.Result{Failure: engine.Failf(engine.ScriptError, "the action %q failed: %v", action.Name, err)}
+	}
+	text = r.Secrets.Redact(text)
+	data, _ := value.ParseJSON(strings.TrimPrefix(text, "\ufeff")) // null if it is not JSON
+	return engine.Result{Action: value.MapOf("text", text, "data", data)}
+}
+
+func (r *Runner) loadConfig() (*config.Config, error) {
+	return config.Load(r.Home, func(name string) (string, bool) {
+		for _, variable := range slices.Backward(r.Environ) {
+			if content, ok := strings.CutPrefix(variable, name+"="); ok {
+				return content, true
+			}
+		}
+		return "", false
+	})
+}
+
+func (r *Runner) post(ctx context.Context, step string, with *value.Map) (config.Response, error) {
+	// A call that was cut off is made again, and the key lets the receiver see that it is the same.
+	headers := map[string]string{"Idempotency-Key": url.PathEscape(r.RunID + "/" + step)}
+	address, _ := with.Get("url")
+	body, hasBody := with.Get("body")
+	text, isText := body.(string)
+	if isText {
+		headers["Content-Type"] = "text/plain; charset=utf-8"
+	} else if text = "{}"; hasBody {
+		text = value.JSON(body)
+	}
+	given, _ := with.Get("headers")
+	fields, _ := given.(*value.Map)
+	for name, content := range fields.All() {
+		maps.DeleteFunc(headers, func(own, _ string) bool { return strings.EqualFold(own, name) })
+		headers[name] = value.Text(content)
+	}
+	return config.Post(ctx, strings.TrimSpace(value.Text(address)), headers, []byte(text))
+}
+
+func (r *Runner) callCommand(ctx context.Context, step string, offered config.Action, action *engine.Action) (string, error) {
+	result := r.script(ctx, step, &engine.Script{Command: offered.Command, Args: offered.Args, Env: workflow.AsMap(offered.Env), Dir: action.Dir, Stdin: value.JSON(action.With)})
+	switch {
+	case result.Failure != nil:
+		return "", errors.New(result.Failure.Message)
+	case result.Script.ExitCode != 0:
+		return "", fmt.Errorf("it exited with code %d%s", result.Script.ExitCode, result.Script.LastWords())
+	}
+	return result.Script.Stdout, nil
+}
+
+func (r *Runner) callTool(ctx context.Context, offered config.Action, action *engine.Action) (string, error) {
+	server := offered.MCP.Spec(action.Name)
+	server.Tools = []string{offered.Tool}
+	set := spec.Set{Allow: provider.Allow{All: true}, Servers: []spec.Server{server}, Dir: r.Home}
+	tools, err := r.tools.List(ctx, set)
+	if err != nil {
+		return "", err
+	} else if len(tools) == 0 {
+		return "", fmt.Errorf("its MCP server has no tool %q", offered.Tool)
+	}
+	result, err := r.tools.Call(ctx, set, provider.ToolCall{Name: tools[0].Name, Arguments: value.JSON(action.With)})
+	if err == nil && result.Failed {
+		err = errors.New(result.Text)
+	}
+	return result.Text, err
+}

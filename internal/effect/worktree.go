@@ -1,0 +1,45 @@
+package effect
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/conductor/conductor/internal/engine"
+	"github.com/conductor/conductor/internal/worktree"
+)
+
+func (r *Runner) worktree(ctx context.Context, order *engine.Worktree, again bool) engine.Result {
+	name := cmp.Or(order.Name, worktree.Main)
+	tree := worktree.Tree{Dir: order.From, Top: order.From, Root: order.From, Branch: worktree.Branch(r.RunID, name), Base: cmp.Or(order.Base, "HEAD")}
+	if r.Trial == nil {
+		var err error
+		if tree, err = worktree.Add(ctx, r.family.Environ(r.Environ), worktree.Order{Run: r.RunID, Name: name, From: order.From, Base: order.Base, Again: again}); err != nil {
+			return engine.Result{Failure: engine.Failf(engine.ScriptError, "%v", err)}
+		}
+	}
+	return engine.Result{Workspace: &engine.Workspace{Dir: tree.Dir, Top: tree.Top, Branch: tree.Branch, Base: tree.Base, Root: tree.Root}}
+}
+
+// Restore makes a recorded worktree again if its folder has gone, from its branch if that has not.
+func (r *Runner) Restore(ctx context.Context, order engine.Worktree, made *engine.Workspace) error {
+	if made == nil || checkDir(made.Top) == nil {
+		return nil
+	}
+	order.Base = made.Base
+	if failure := r.worktree(ctx, &order, true).Failure; failure != nil {
+		return cmp.Or[error](context.Cause(ctx), &Refusal{Kind: failure.Kind, Message: failure.Message})
+	}
+	return nil
+}
+
+// Tidy removes the run's worktrees.
+func (r *Runner) Tidy(ctx context.Context) engine.Result {
+	if r.Trial != nil {
+		return engine.Result{}
+	}
+	kept, err := worktree.Remove(ctx, r.Environ, r.Program.Bundle.Dir, r.RunID)
+	if err != nil {
+		return engine.Result{Failure: engine.Failf(engine.ScriptError, "%v", err)}
+	}
+	return engine.Result{Branches: kept}
+}

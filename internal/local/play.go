@@ -1,0 +1,48 @@
+package local
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/conductor/conductor/internal/engine"
+	"github.com/conductor/conductor/internal/provider"
+)
+
+// PlayQuestion is the kind of a wait for an outside client that plays the agents. The text of its
+// answer is the model's reply.
+const PlayQuestion engine.QuestionKind = "play"
+
+// Part is what a client needs to play one model turn, besides the prompt.
+type Part struct {
+	Purpose string          `json:"purpose,omitempty"` // empty for the agent's own work
+	System  string          `json:"system,omitempty"`
+	Model   string          `json:"model,omitempty"`
+	Schema  json.RawMessage `json:"schema,omitempty"`
+	Tools   provider.Allow  `json:"tools"`
+	Dir     string          `json:"dir"`
+}
+
+// play turns a model call into a wait, so that it parks, resumes and is answered as a gate is.
+func (b *branch) play(key string, request engine.Request) (engine.Result, error) {
+	turn := request.Turn
+	// Whoever plays a later turn may be somebody new, so each gets the whole conversation.
+	var prompt strings.Builder
+	for i, message := range turn.Messages {
+		if message.Role == provider.Assistant {
+			fmt.Fprintf(&prompt, "\n\n<your_earlier_reply>\n%s\n</your_earlier_reply>\n\n", message.Text)
+		} else if prompt.WriteString(message.Text); i+1 < len(turn.Messages) && turn.Messages[i+1].Role != provider.Assistant {
+			prompt.WriteString("\n\n")
+		}
+	}
+	path := engine.ParsePath(request.Step)
+	answer, err := b.await(&Wait{
+		Key: key, Hash: request.Hash(),
+		Question: engine.Question{Cue: request.Cue, Kind: PlayQuestion, Step: path[len(path)-1].Name, Prompt: prompt.String(), FreeText: true, Multiline: true},
+		Part: &Part{
+			Purpose: request.Purpose, System: b.Spec.Bundle.Mark.Show(turn.System), Model: turn.Model,
+			Schema: turn.Schema, Tools: turn.Tools.Allow, Dir: turn.Tools.Dir,
+		},
+	})
+	return engine.Result{Reply: &provider.Reply{Message: provider.Message{Role: provider.Assistant, Text: answer.Text}}}, err
+}

@@ -1,0 +1,35 @@
+package workflow
+
+import (
+	"maps"
+	"path/filepath"
+	"reflect"
+	"slices"
+
+	"github.com/conductor/conductor/internal/diag"
+	"github.com/conductor/conductor/internal/document"
+	"github.com/conductor/conductor/internal/secret"
+)
+
+// ReadSettings reads another file by the rules of a workflow: into a struct with the same tags,
+// with ${ENV}, !file and the same messages. The keeper resolves its secrets, and redacts them.
+func ReadSettings(path string, into any, lookupEnv func(string) (string, bool), report *diag.Report) *secret.Keeper {
+	bundle := &Bundle{Root: path, Dir: filepath.Dir(path), Mark: secret.NewMark(), Files: map[string]string{}, Folders: map[string][]string{}, Env: map[string]string{}}
+	if report.Sources == nil {
+		report.Sources = map[string]string{}
+	}
+	l := &loader{bundle: bundle, outside: &Outside{Dir: bundle.Dir, LookupEnv: lookupEnv}, report: report, program: &Program{Bundle: bundle, Literals: map[string]string{}}}
+	if text, err := l.read(path); err != nil {
+		report.Errorf(diag.Pos{File: path}, "file", "cannot read it: %v", err)
+	} else if root := document.Parse(path, text, report); root != nil && !root.Null() {
+		(&decoder{loader: l, templates: new([]*Template)}).decode(root, reflect.ValueOf(into).Elem(), field{key: filepath.Base(path)})
+	}
+	values := maps.Clone(l.program.Literals)
+	also := slices.AppendSeq(bundle.Credentials, maps.Keys(values))
+	for _, name := range bundle.Secrets {
+		if values[name], _ = lookupEnv(name); !secret.Ordinary(name, values[name]) {
+			also = append(also, name)
+		}
+	}
+	return secret.NewKeeper(bundle.Mark, values, also)
+}

@@ -1,0 +1,106 @@
+package workflow
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+	_ "time/tzdata" // Windows and small containers have no zone files
+
+	"github.com/robfig/cron/v3"
+)
+
+// Trigger starts a published workflow: on a schedule, or when an event is emitted.
+type Trigger struct {
+	Origin   `place:"in a trigger"`
+	Cron     Text      `key:"cron"`
+	Timezone Text      `key:"timezone"`
+	Event    Text      `key:"event"`
+	When     *Template `key:"when,condition"` // sees the event's fields
+}
+
+// Location returns the time zone of the schedule.
+func (t Trigger) Location() (*time.Location, error) {
+	zone, err := time.LoadLocation(cmp.Or(t.Timezone.Value, "UTC"))
+	if err != nil || zone == time.Local {
+		return nil, fmt.Errorf(`%.60q is not a time zone; write one such as "UTC" or "Europe/Berlin"`, t.Timezone.Value)
+	}
+	return zone, nil
+}
+
+// sunday matches a 7 that ends a part of the weekday field, where the parser knows only 0.
+var sunday = regexp.MustCompile(`^(?:([0-7])-)?7$`)
+
+// Schedule returns the times at which a cron trigger fires.
+func (t Trigger) Schedule() (cron.Schedule, error) {
+	zone, err := t.Location()
+	if err != nil {
+		return nil, err
+	}
+	fields := strings.Fields(t.Cron.Value)
+	if len(fields) != 5 || strings.Contains(t.Cron.Value, "=") {
+		return nil, fmt.Errorf(`%.60q is not a schedule; write minute, hour, day, month and weekday, as in "0 8 * * 1"`, t.Cron.Value)
+	}
+	days := strings.Split(fields[4], ",")
+	for i, part := range days {
+		if match := sunday.FindStringSubmatch(part); match != nil {
+			if days[i] = "0"; match[1] != "" && match[1] != "7" {
+				days[i] += "," + match[1] + "-6"
+			}
+		}
+	}
+	fields[4] = strings.Join(days, ",")
+	parsed, err := cron.ParseStandard(strings.Join(fields, " "))
+	if err == nil && parsed.Next(time.Date(2024, 1, 1, 0, 0, 0, 0, time.UTC)).IsZero() {
+		err = errors.New("no date matches it")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%.60q is not a schedule: %w", t.Cron.Value, err)
+	}
+	spec := parsed.(*cron.SpecSchedule) // five fields give no other kind
+	spec.Location = time.UTC
+	return wallSchedule{spec, zone}, nil
+}
+
+// wallSchedule keeps to cron's rule for daylight saving: a time of day that the clocks skip fires
+// right after the gap, and one that they repeat fires once. A job for every hour follows real time.
+type wallSchedule struct {
+	spec *cron.SpecSchedule
+	zone *time.Location
+}
+
+func (s wallSchedule) Next(after time.Time) time.Time {
+	const everyHour = 1<<24 - 1
+	if s.spec.Hour&everyHour == everyHour {
+		zoned := *s.spec
+		zoned.Location = s.zone
+		return zoned.Next(after)
+	}
+	_, offset := after.In(s.zone).Zone()
+	wall := after.UTC().Add(time.Duration(offset) * time.Second)
+	for {
+		if wall = s.spec.Next(wall); wall.IsZero() {
+			return wall
+		}
+		if at := s.first(wall); at.After(after) {
+			return at.In(after.Location())
+		}
+	}
+}
+
+// first returns the first moment at which the zone's clocks show a time, or have passed it.
+func (s wallSchedule) first(wall time.Time) time.Time {
+	for at := wall.Add(-24 * time.Hour).In(s.zone); ; {
+		start, end := at.ZoneBounds()
+		_, offset := at.Zone()
+		switch moment := wall.Add(-time.Duration(offset) * time.Second); {
+		case moment.Before(start):
+			return start
+		case end.IsZero() || moment.Before(end):
+			return moment
+		}
+		at = end
+	}
+}
