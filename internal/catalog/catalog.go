@@ -1,26 +1,31 @@
 // Package catalog holds the templates that a new workflow starts from.
 //
-// A template is a folder below templates/: a manifest, a workflow, scripted replies that let it run
-// without an account, tests, and any side files. Adding the folder is all that it takes to add one.
+// A template is a folder: a manifest, a workflow, and any side files, such as scripted replies and
+// tests. What differs from one install to the next is a slot, which a [Mapping] fills.
+// Adding a folder below templates/ is all that it takes to bundle one.
 package catalog
 
 import (
-	"bytes"
 	"embed"
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path"
-
-	"go.yaml.in/yaml/v4"
+	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/conductor/conductor/internal/diag"
+	"github.com/conductor/conductor/internal/document"
 	"github.com/conductor/conductor/internal/workflow"
 )
 
 const (
 	// Default is the id of the template for someone who names none.
 	Default = "simple-qa"
+	// Folder is where the user's own templates lie, in the state folder.
+	Folder = "templates"
 	// RepliesFile holds a template's scripted replies.
 	RepliesFile = "replies.yaml"
 
@@ -31,17 +36,33 @@ const (
 //go:embed all:templates
 var bundled embed.FS
 
-// Template is a manifest, and the files beside it.
+// Template is a manifest, its workflow, and the files beside them.
+// Its JSON has two more keys, "source" and "graph".
 type Template struct {
-	ID          string `yaml:"id" json:"id"`
-	Name        Text   `yaml:"name" json:"name"`
-	Description Text   `yaml:"description" json:"description"`
-	UseCase     Text   `yaml:"useCase" json:"useCase"`
-	DefaultSlug string `yaml:"defaultSlug" json:"defaultSlug"`
+	ID          string `json:"id"`
+	Name        Text   `json:"name"`
+	Description Text   `json:"description"`
+	UseCase     Text   `json:"useCase"`
+	DefaultSlug string `json:"defaultSlug"`
+	Slots       Slots  `json:"slots"`
 	// Inputs are examples that suit the scripted replies, written as on the command line.
-	Inputs map[string]string `yaml:"inputs" json:"inputs,omitempty"`
+	Inputs map[string]string `json:"inputs,omitempty"`
+	// Next is what init tells the user to do, in place of its usual advice.
+	Next []Advice `json:"next,omitempty"`
+
+	// Source is the workflow's YAML, with its placeholders.
+	Source string `json:"-"`
+	// Dir is the folder of one of the user's own, and empty for any other.
+	Dir string `json:"-"`
 
 	files fs.FS
+	side  []string // the names of the files other than the manifest and the workflow
+}
+
+// Advice is a thing to do after init. In both parts, {dir} stands for the folder that was written.
+type Advice struct {
+	Text Text     `json:"text"`
+	Run  []string `json:"run,omitempty"`
 }
 
 // Text is display text by language. A plain string in a manifest is English.
@@ -50,36 +71,55 @@ type Text map[string]string
 // String returns the English text, which every Text has.
 func (t Text) String() string { return t["en"] }
 
-// UnmarshalYAML implements yaml.Unmarshaler.
-func (t *Text) UnmarshalYAML(n *yaml.Node) error {
-	if n.Kind == yaml.ScalarNode {
-		*t = Text{"en": n.Value}
-		return nil
+// In returns the text in a language, or else in English.
+func (t Text) In(language string) string {
+	if text := t[language]; text != "" {
+		return text
 	}
-	return n.Decode((*map[string]string)(t))
+	return t.String()
 }
 
-// All returns the bundled templates, in the order of their ids.
-func All() ([]Template, error) {
-	folders, err := bundled.ReadDir("templates")
-	if err != nil {
-		return nil, err
-	}
-	templates := make([]Template, len(folders))
-	for i, folder := range folders {
-		if templates[i], err = read(bundled, path.Join("templates", folder.Name())); err != nil {
-			return nil, fmt.Errorf("the template %q: %w", folder.Name(), err)
+// Open returns the bundled templates and those in the folders of userDir, in the order of their ids.
+// userDir may be empty or missing. A bad template is left out, with an error for the caller to show.
+func Open(userDir string) (templates []Template, skipped []error) {
+	add := func(place string, t Template, err error) {
+		if err == nil && slices.ContainsFunc(templates, func(other Template) bool { return other.ID == t.ID }) {
+			err = fmt.Errorf("a bundled template has the id %q; choose another", t.ID)
+		}
+		if err != nil {
+			skipped = append(skipped, fmt.Errorf("the template %q is left out: %w", place, err))
+		} else {
+			templates = append(templates, t)
 		}
 	}
-	return templates, nil
+	// The tests check the bundled ones, so that no command has to.
+	folders, _ := bundled.ReadDir("templates") // it is embedded
+	for _, folder := range folders {
+		files, _ := fs.Sub(bundled, path.Join("templates", folder.Name())) // the name is valid
+		t, err := read(files, folder.Name())
+		add(folder.Name(), t, err)
+	}
+	folders, err := os.ReadDir(userDir)
+	if err != nil && userDir != "" && !errors.Is(err, fs.ErrNotExist) {
+		skipped = append(skipped, fmt.Errorf("your own templates are left out: %w", err))
+	}
+	for _, folder := range folders {
+		dir := filepath.Join(userDir, folder.Name())
+		if strings.HasPrefix(folder.Name(), ".") || folder.Type().IsRegular() {
+			continue
+		}
+		t, err := read(os.DirFS(dir), folder.Name())
+		if t.Dir = dir; err == nil {
+			err = t.Check()
+		}
+		add(dir, t, err)
+	}
+	slices.SortFunc(templates, func(a, b Template) int { return strings.Compare(a.ID, b.ID) })
+	return templates, skipped
 }
 
-// Find returns the bundled template that has an id.
-func Find(id string) (Template, error) {
-	templates, err := All()
-	if err != nil {
-		return Template{}, err
-	}
+// Find returns the template that has an id.
+func Find(templates []Template, id string) (Template, error) {
 	var ids []string
 	for _, t := range templates {
 		if t.ID == id {
@@ -90,25 +130,78 @@ func Find(id string) (Template, error) {
 	return Template{}, fmt.Errorf("unknown template %q; %s", id, diag.Suggestion(id, ids))
 }
 
-func read(root fs.FS, folder string) (t Template, err error) {
-	if t.files, err = fs.Sub(root, folder); err != nil {
+// SelfContained reports whether Source is all that a run needs, so that a server can hold it.
+// Replies, tests and a README do not count; any other file might be needed.
+func (t Template) SelfContained() bool {
+	return !slices.ContainsFunc(t.side, func(name string) bool {
+		return name != RepliesFile && name != "README.md" && !strings.HasSuffix(name, ".test.yaml")
+	})
+}
+
+// Has reports whether the template has a side file.
+func (t Template) Has(name string) bool { return slices.Contains(t.side, name) }
+
+func read(files fs.FS, id string) (t Template, err error) {
+	t.files = files
+	if t.side, err = sideFiles(files); err != nil {
 		return t, err
 	}
-	manifest, err := fs.ReadFile(t.files, manifestFile)
+	manifest, err := readText(files, manifestFile)
 	if err != nil {
 		return t, err
 	}
-	decoder := yaml.NewDecoder(bytes.NewReader(manifest))
-	decoder.KnownFields(true)
-	switch err := decoder.Decode(&t); {
-	case err != nil:
-		return t, fmt.Errorf("%s: %w", manifestFile, err)
-	case t.ID != path.Base(folder):
-		return t, fmt.Errorf("its id must be the name of its folder, not %q", t.ID)
-	case t.Name.String() == "" || t.Description.String() == "" || t.UseCase.String() == "" || t.DefaultSlug == "":
-		return t, errors.New(`it needs "name", "description" and "useCase" in English, and "defaultSlug"`)
+	r := reader{&diag.Report{}}
+	if root := document.Parse(manifestFile, manifest, r.Report); root != nil {
+		r.fields(root, "a manifest", t.manifestKeys(r))
 	}
-	_, noWorkflow := fs.Stat(t.files, workflow.MainFile)
-	_, noReplies := fs.Stat(t.files, RepliesFile)
-	return t, errors.Join(noWorkflow, noReplies)
+	if r.Failed() {
+		return t, r.Report
+	} else if t.ID != id {
+		return t, fmt.Errorf("its id must be the name of its folder, %q, not %q", id, t.ID)
+	}
+	t.Source, err = readText(files, workflow.MainFile)
+	return t, err
+}
+
+func readText(files fs.FS, name string) (string, error) {
+	file, err := files.Open(name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", fmt.Errorf("it has no %s", name)
+	} else if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	text, err := document.Read(file)
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", name, err)
+	}
+	return text, nil
+}
+
+func sideFiles(files fs.FS) (names []string, err error) {
+	const mostBytes = 8 * document.MaxBytes
+	var size int64
+	err = fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+			return err
+		case entry.IsDir() && entry.Name() == ".git":
+			return fs.SkipDir
+		case entry.IsDir() || entry.Name() == ".git" || entry.Name() == ".DS_Store" || name == schemaFile:
+			return nil
+		}
+		info, err := fs.Stat(files, name)
+		if err != nil {
+			return err
+		} else if !info.Mode().IsRegular() {
+			return fmt.Errorf("%q is not a plain file", name)
+		} else if size += info.Size(); size > mostBytes || len(names) == workflow.MaxFiles {
+			return fmt.Errorf("a template may hold at most %d files and %d MiB", workflow.MaxFiles, mostBytes>>20)
+		}
+		if name != manifestFile && name != workflow.MainFile {
+			names = append(names, name)
+		}
+		return nil
+	})
+	return names, err
 }

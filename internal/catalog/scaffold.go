@@ -1,74 +1,82 @@
 package catalog
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/conductor/conductor/internal/diag"
-	"github.com/conductor/conductor/internal/document"
+	"github.com/conductor/conductor/internal/document/edit"
 	"github.com/conductor/conductor/internal/value"
 	"github.com/conductor/conductor/internal/workflow"
 )
 
-// Scaffold writes the template into dir, which may exist, names the workflow after that folder,
-// sets it up for editors, and returns the paths of the files.
+const editorLine = "# yaml-language-server: $schema=" + schemaFile + "\n"
+
+// Scaffold writes the filled template into dir, which may exist, names the workflow after that
+// folder, sets it up for editors, and returns the files' names within dir.
 // It replaces no file, and after an error leaves nothing behind.
-func (t Template) Scaffold(dir string) (files []string, err error) {
+func (t Template) Scaffold(dir string, m Mapping) (names []string, err error) {
 	absolute, err := filepath.Abs(dir)
 	if err != nil {
 		return nil, err
 	}
-	var made creation
-	err = fs.WalkDir(t.files, ".", func(name string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() || name == manifestFile {
-			return err
-		}
-		content, err := fs.ReadFile(t.files, name)
-		if err == nil && name == workflow.MainFile {
-			content, err = rename(string(content), filepath.Base(absolute))
-			content = append([]byte("# yaml-language-server: $schema="+schemaFile+"\n"), content...)
-		}
-		if err != nil {
-			return err
-		}
-		files = append(files, filepath.Join(dir, name))
-		return made.file(files[len(files)-1], content)
-	})
-	if err == nil {
-		files = append(files, filepath.Join(dir, schemaFile))
-		err = made.file(files[len(files)-1], []byte(value.JSON(workflow.JSONSchema())+"\n"))
-	}
+	source, err := t.Fill(m)
 	if err != nil {
-		return nil, errors.Join(err, made.undo())
+		return nil, err
 	}
-	return files, nil
+	name := strings.ToValidUTF8(filepath.Base(absolute), "?")
+	name = strings.ReplaceAll(strings.ReplaceAll(name, "${", "$${"), "$${{", "${{")
+	if source, err = edit.Set(source, edit.Path{"workflow", "name"}, name); err != nil {
+		return nil, err
+	}
+	source = editorLine + strings.TrimPrefix(source, editorLine)
+	return t.write(dir, []byte(source), []byte(value.JSON(workflow.JSONSchema())+"\n"))
 }
 
-var plainName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_.-]*$`)
-
-// rename changes a workflow's name in place, so that its comments and layout stay.
-func rename(source, name string) ([]byte, error) {
-	var report diag.Report
-	n := document.Parse(workflow.MainFile, source, &report)
-	for _, key := range []string{"workflow", "name"} {
-		if n != nil {
-			n = n.Get(key)
+// write writes a workflow, the side files, and a schema if there is one.
+func (t Template) write(dir string, source, schema []byte) (names []string, err error) {
+	names, contents := append([]string{workflow.MainFile}, t.side...), [][]byte{source}
+	for _, name := range t.side {
+		content, err := fs.ReadFile(t.files, name)
+		if err != nil {
+			return nil, err
+		}
+		contents = append(contents, content)
+	}
+	if schema != nil {
+		names, contents = append(names, schemaFile), append(contents, schema)
+	}
+	var fresh []int
+	var taken []string
+	for i, name := range names {
+		path := filepath.Join(dir, name)
+		if info, err := os.Lstat(path); err != nil {
+			fresh = append(fresh, i)
+		} else if !info.Mode().IsRegular() || !holds(path, contents[i]) {
+			taken = append(taken, path)
 		}
 	}
-	if n == nil || !strings.HasPrefix(source[n.SourceOffset(0):], n.Text+"\n") {
-		return nil, fmt.Errorf("the template's %s needs a workflow.name without quotes, at the end of its line", workflow.MainFile)
+	if len(taken) > 0 {
+		return nil, fmt.Errorf("nothing is overwritten, and the template has its own %s; choose another folder, or move what is in the way", diag.And(taken))
 	}
-	if !plainName.MatchString(name) || strings.EqualFold(name, "null") {
-		name = value.JSON(strings.ReplaceAll(name, "${", "$${"))
+	var made creation
+	for _, i := range fresh {
+		if err := made.file(filepath.Join(dir, names[i]), contents[i]); err != nil {
+			return nil, errors.Join(err, made.undo())
+		}
 	}
-	start := n.SourceOffset(0)
-	return []byte(source[:start] + name + source[start+len(n.Text):]), nil
+	return names, nil
+}
+
+func holds(path string, content []byte) bool {
+	existing, err := os.ReadFile(path)
+	return err == nil && bytes.Equal(existing, content)
 }
 
 // creation lists the files and folders that were made, so that they can be taken back.
@@ -78,7 +86,11 @@ func (c *creation) file(path string, content []byte) error {
 	if err := c.folder(filepath.Dir(path)); err != nil {
 		return err
 	}
-	file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o666)
+	mode := fs.FileMode(0o666)
+	if bytes.HasPrefix(content, []byte("#!")) { // an embedded file has no mode of its own
+		mode = 0o777
+	}
+	file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL|os.O_WRONLY, mode)
 	if errors.Is(err, fs.ErrExist) {
 		return fmt.Errorf("%q exists, and nothing is overwritten; choose another folder", path)
 	} else if err != nil {

@@ -35,11 +35,12 @@ func (a *app) scaffold(dir, id string) error {
 	if strings.TrimSpace(dir) == "" {
 		return usagef("NAME is empty; name the folder to write")
 	}
-	template, err := catalog.Find(id)
+	templates, _ := catalog.Open("")
+	template, err := catalog.Find(templates, id)
 	if err != nil {
 		return err
 	}
-	files, err := template.Scaffold(dir)
+	files, err := template.Scaffold(dir, nil)
 	if err != nil {
 		return err
 	}
@@ -63,10 +64,8 @@ func (a *app) templatesCommand() *cobra.Command {
 		Use: "templates", Short: "List the templates that init can start from",
 		Args: needs(), ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(*cobra.Command, []string) error {
-			templates, err := catalog.All()
-			if err != nil {
-				return err
-			} else if asJSON {
+			templates, _ := catalog.Open("")
+			if asJSON {
 				return a.printJSON(templates)
 			}
 			rows := [][]string{{"TEMPLATE", "DESCRIPTION"}}
@@ -86,7 +85,7 @@ func (a *app) templatesCommand() *cobra.Command {
 }
 
 func completeTemplates(*cobra.Command, []string, string) (ids []string, _ cobra.ShellCompDirective) {
-	templates, _ := catalog.All() // completion has nowhere to report to
+	templates, _ := catalog.Open("") // completion has nowhere to report to
 	for _, template := range templates {
 		ids = append(ids, cobra.CompletionWithDesc(template.ID, template.Description.String()))
 	}

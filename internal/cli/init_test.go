@@ -51,9 +51,9 @@ func (n newcomer) inits(args string) []string {
 }
 
 func TestEveryTemplateRunsAsInitSays(t *testing.T) {
-	templates, err := catalog.All()
-	if err != nil {
-		t.Fatal(err)
+	templates, skipped := catalog.Open("")
+	if skipped != nil {
+		t.Fatal(skipped)
 	}
 	for _, template := range templates {
 		t.Run(template.ID, func(t *testing.T) {

@@ -69,6 +69,12 @@ func (p *Program) ModelOn(backend, name string) string {
 	return model
 }
 
+// Assistant is the agent that "uses" always finds. A library's agent of that name takes its place.
+const Assistant = "assistant"
+
+const assistantInstructions = "You carry out one step of a team's process. Work only from what you are given, and say so where " +
+	"something is missing. Answer with the result alone, briefly, in the language of the material."
+
 // used returns the library's agent that a step names under "uses", or nil.
 func (d *decoder) used(step *document.Node) *library.Agent {
 	written := step.Get("uses")
@@ -79,13 +85,20 @@ func (d *decoder) used(step *document.Node) *library.Agent {
 	if agent, read := d.agents[name]; read {
 		return agent
 	}
-	if reader.Dir == "" {
+	var names []string
+	if reader.Dir != "" {
+		names = reader.AgentNames()
+	}
+	switch {
+	case slices.Contains(names, name):
+		d.agents[name] = reader.Agent(name)
+	case name == Assistant: // not kept, since it takes its place from the step
+		return &library.Agent{Name: name, Node: &document.Node{Kind: document.Map, Pos: written.Pos}, Instructions: assistantInstructions, Tools: []library.Text{}}
+	case reader.Dir == "":
 		d.report.Errorf(written.Pos, "unknown-agent", "there is no library to find the agent %q in", name).
 			Hintf("write %s, here or in a folder above, or name a library with --source", filepath.Join(library.Folder, "agents", name+".yaml"))
-	} else if names := reader.AgentNames(); !slices.Contains(names, name) {
+	default:
 		d.report.Errorf(written.Pos, "unknown-agent", "the library %s has no agent %q", reader.Dir, name).Suggest(name, names)
-	} else {
-		d.agents[name] = reader.Agent(name)
 	}
 	return d.agents[name]
 }

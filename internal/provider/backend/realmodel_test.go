@@ -52,14 +52,14 @@ output: {answer: "{{ ask.output.result }}"}`)
 		})
 	}
 
-	templates, err := catalog.All()
-	if err != nil {
-		t.Fatal(err)
+	templates, skipped := catalog.Open("")
+	if skipped != nil {
+		t.Fatal(skipped)
 	}
 	for _, template := range templates {
 		t.Run("templates/"+template.ID, func(t *testing.T) {
 			dir, args := t.TempDir(), []string{".", "--provider", "openai"}
-			if _, err := template.Scaffold(dir); err != nil {
+			if _, err := template.Scaffold(dir, template.Suggest(nil)); err != nil {
 				t.Fatal(err)
 			}
 			for name, input := range template.Inputs {
