@@ -1,0 +1,91 @@
+package local
+
+import (
+	"context"
+
+	"github.com/conductor/conductor/internal/engine"
+	"github.com/conductor/conductor/internal/store"
+)
+
+// Enqueue stores a new run for a server to carry later, as [store.Store.Enqueue] does. run says
+// who or what starts it, and of which published workflow.
+func Enqueue(job Job, run store.Run, key string) (id string, err error) {
+	run.ID = job.Spec.RunID
+	return job.Store.Enqueue(run, key, encode(job.Spec), nil)
+}
+
+// EnqueueFrom is Enqueue for a run that takes over what a stored one did, as in StartFrom.
+func EnqueueFrom(ctx context.Context, job Job, run, stored store.Run, step string) (id string, err error) {
+	entries, _, err := inherit(ctx, job, stored, step)
+	if err != nil {
+		return "", err
+	}
+	run.ID = job.Spec.RunID
+	return job.Store.Enqueue(run, "", encode(job.Spec), entries)
+}
+
+// inherit returns the entries with which a new run takes over what a stored one did before a step,
+// and what to tell of that.
+func inherit(ctx context.Context, job Job, stored store.Run, step string) (entries []store.Entry, plan []string, err error) {
+	from, err := findSteps(job.Store, stored, step)
+	if err != nil {
+		return nil, nil, err
+	}
+	v, err := rehearse(ctx, job, stored, from)
+	if err != nil {
+		return nil, nil, err
+	}
+	for i, entry := range v.records {
+		rec, err := decodeRecord(entry)
+		if err != nil {
+			return nil, nil, err
+		}
+		rec.Result, rec.Reused = unbilled(rec.Result), false // the old run has paid
+		v.records[i].Data = encode(rec)
+	}
+	return append(v.events, v.records...), v.plan, nil
+}
+
+// Take carries a stored run on as it was pinned, whether or not it has begun. A run that cannot
+// even be taken up is stored as failed, so that nobody tries for ever. prepare completes the job.
+func Take(ctx context.Context, s *store.Store, stored store.Run, environ []string, prepare func(*Job)) (Ending, error) {
+	lease, err := s.Claim(stored)
+	if err != nil {
+		return Ending{}, err
+	}
+	defer lease.Release()
+	opening := engine.RunResumed
+	if _, ended, err := s.Documents(stored); err == nil && len(ended) == 0 && lease.Status == store.Queued {
+		opening = engine.RunStarted
+	}
+	var ending Ending
+	job, err := Reopen(s, stored, environ)
+	if err == nil {
+		prepare(&job)
+		ending, err = continueWith(ctx, job, lease, store.Change{}, opening, nil)
+	}
+	if err == nil || ctx.Err() != nil {
+		return ending, err
+	}
+	ending = Ending{Status: store.Failed, Error: engine.Failf(engine.ProviderError, "the run cannot be carried on: %v", err)}
+	return ending, lease.Commit(func() store.Change { return store.Change{Status: ending.Status, Ending: encode(ending)} })
+}
+
+// Answered is the answer to one of a run's questions.
+type Answered struct {
+	Key string `json:"key"`
+	engine.Answer
+}
+
+// Answers lists the answers that people and deadlines have given to a run, oldest first.
+func Answers(s *store.Store, run store.Run) ([]Answered, error) {
+	answers := []Answered{}
+	err := s.Entries(run, store.Filter{Only: store.Answer}, func(entry store.Entry) error {
+		rec, err := decodeRecord(entry)
+		if err == nil && rec.Answer != nil && (rec.Answer.TimedOut || len(rec.Answer.Responses) > 0) {
+			answers = append(answers, Answered{entry.Key, *rec.Answer})
+		}
+		return err
+	})
+	return answers, err
+}

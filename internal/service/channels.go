@@ -1,0 +1,147 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/conductor/conductor/internal/config"
+	"github.com/conductor/conductor/internal/local"
+	"github.com/conductor/conductor/internal/store"
+)
+
+// InboxPath is where the console shows the inbox, below the server's address.
+const InboxPath = "/conductor/inbox"
+
+func post(ctx context.Context, url string, body []byte) error {
+	_, err := config.Post(ctx, url, nil, body)
+	return err
+}
+
+// announce tells the channels of new questions, and reminds them of old ones. A message is sent
+// before it is marked as sent, so a crash may repeat one but loses none.
+func (s *Service) announce(ctx context.Context) error {
+	down := map[string]bool{} // the channels that have failed in this round, and are not tried again in it
+	for ctx.Err() == nil {
+		rows, err := s.store.Untold(time.Now(), batch)
+		if err != nil || len(rows) == 0 {
+			return err
+		}
+		holders, err := s.holders()
+		if err != nil {
+			return err
+		}
+		for _, row := range rows {
+			if err := s.tell(ctx, row, holders, down); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (s *Service) tell(ctx context.Context, row store.OpenWait, holders map[string][]string, down map[string]bool) error {
+	q, err := decode(row)
+	if err != nil || q.Kind == local.PlayQuestion || q.Overdue() {
+		return errors.Join(err, s.store.Remind(row, row.Told, time.Time{}))
+	}
+	if q.Role != "" && len(holders[q.Role]) == 0 {
+		s.log.Warn("a question waits for a role that nobody holds", "run", row.Run.ID, "role", q.Role)
+	}
+	channel, known := s.config.Channels[q.Channel]
+	switch {
+	case !known && q.Channel != "":
+		s.log.Warn("a question names a channel that is not in config.yaml, so it is only in the inbox", "run", row.Run.ID, "channel", q.Channel)
+	case channel.URL != "" && !down[q.Channel]:
+		await := q.describe(User{}, holders)
+		await.Reminders = row.Told
+		if err := s.options.Post(ctx, channel.URL, message(channel.Type, await, s.config.Server.URL)); err != nil {
+			if ctx.Err() != nil {
+				return ctx.Err()
+			}
+			down[q.Channel] = true
+			s.log.Error("a channel will be tried again", "channel", q.Channel, "error", s.config.Redact(err.Error()))
+		}
+	}
+	age := time.Since(q.Since)
+	if down[q.Channel] {
+		return s.store.Remind(row, row.Told, time.Now().Add(min(max(age/4, time.Minute), time.Hour)))
+	}
+	var next time.Time
+	if q.RemindEvery > 0 { // on the gate's own beat; those that fell in a downtime count as one
+		next = q.Since.Add((age/q.RemindEvery + 1) * q.RemindEvery)
+	}
+	return s.store.Remind(row, row.Told+1, next)
+}
+
+type object = map[string]any
+
+// message builds the body for a type of channel. Text from a run goes only into fields that read
+// no markup, so it can neither mention people nor dress up a link.
+func message(kind string, a Await, serverURL string) []byte {
+	const longestPrompt = 2900 // Slack takes 3,000 characters in a section
+	var link string
+	if serverURL != "" {
+		link = strings.TrimRight(serverURL, "/") + InboxPath
+	}
+	title := fmt.Sprintf("%s waits for %s", a.Workflow, cmp.Or(a.Role, "an answer"))
+	if a.Reminders > 0 {
+		title = "Reminder: " + title
+	}
+	var labels []string
+	for _, option := range a.Options {
+		labels = append(labels, option.Label)
+	}
+	details := fmt.Sprintf("Run %s, step %s. Options: %s.", a.Run, a.Step, strings.Join(labels, ", "))
+	if !a.Deadline.IsZero() {
+		details += " Due " + a.Deadline.UTC().Format("2006-01-02 15:04 MST") + "."
+	}
+	texts := []string{title, cmp.Or(strings.TrimSpace(a.Prompt), a.Step), details}
+	for i, text := range texts {
+		if runes := []rune(text); len(runes) > longestPrompt {
+			texts[i] = string(runes[:longestPrompt]) + "…"
+		}
+	}
+	body := object{"text": title, "url": link, "await": a}
+	switch kind {
+	case "slack":
+		body = slackMessage(texts, link)
+	case "teams":
+		body = teamsMessage(texts, link)
+	}
+	text, _ := json.Marshal(body) // plain data
+	return text
+}
+
+func slackMessage(texts []string, link string) object {
+	escape := strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", "|", "%7C").Replace
+	var blocks []object
+	for _, text := range texts {
+		blocks = append(blocks, object{"type": "section", "text": object{"type": "plain_text", "text": text, "emoji": false}})
+	}
+	if link != "" {
+		blocks = append(blocks, object{"type": "section", "text": object{"type": "mrkdwn", "text": "<" + escape(link) + "|Open the inbox>"}})
+	}
+	return object{"text": escape(texts[0]), "blocks": blocks}
+}
+
+// teamsMessage uses TextRun, which unlike TextBlock reads no Markdown.
+func teamsMessage(texts []string, link string) object {
+	var blocks []object
+	for i, text := range texts {
+		run := object{"type": "TextRun", "text": text}
+		if i == 0 {
+			run["weight"] = "Bolder"
+		}
+		blocks = append(blocks, object{"type": "RichTextBlock", "inlines": []object{run}})
+	}
+	card := object{"$schema": "http://adaptivecards.io/schemas/adaptive-card.json", "type": "AdaptiveCard", "version": "1.2", "body": blocks}
+	if link != "" {
+		card["actions"] = []object{{"type": "Action.OpenUrl", "title": "Open the inbox", "url": link}}
+	}
+	return object{"type": "message", "attachments": []object{{"contentType": "application/vnd.microsoft.card.adaptive", "content": card}}}
+}

@@ -1,0 +1,258 @@
+package service
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/conductor/conductor/internal/catalog"
+	"github.com/conductor/conductor/internal/check"
+	"github.com/conductor/conductor/internal/diag"
+	"github.com/conductor/conductor/internal/document"
+	"github.com/conductor/conductor/internal/document/edit"
+	"github.com/conductor/conductor/internal/library"
+	"github.com/conductor/conductor/internal/value"
+	"github.com/conductor/conductor/internal/workflow"
+)
+
+const (
+	// SourceName is the File of a Problem in the source itself, and not in the library.
+	SourceName = workflow.MainFile
+	// MaxSource is the size of the largest workflow, in bytes.
+	MaxSource = 2 << 20
+
+	sizeRule     = "size"
+	mostProblems = 200
+)
+
+// Problem is a finding of the checker, with its place.
+type Problem struct {
+	diag.Finding
+	// Code is the rule with "_" for "-", or such as "unknown_role_ref" for what this installation lacks.
+	Code  string   `json:"code"`
+	Steps []string `json:"nodeIds"` // the step that it lies in, if any
+	// Kind and Slot name the slot whose value is at fault, after a template has been filled.
+	Kind catalog.Kind `json:"kind,omitempty"`
+	Slot string       `json:"slot,omitempty"`
+}
+
+// Checked is what loading and checking a source comes to.
+type Checked struct {
+	// Program is nil if the source is not YAML. Parts of it may be missing if there are errors.
+	Program  *workflow.Program
+	Problems []Problem
+}
+
+// Failed reports whether the source could not be published.
+func (c Checked) Failed() bool { return slices.ContainsFunc(c.Problems, Problem.isError) }
+
+func (p Problem) isError() bool { return p.Severity == diag.Error }
+
+// Err returns the errors as "invalid_graph", or nil.
+func (c Checked) Err() error { return refusal("invalid_graph", c.Problems) }
+
+func refusal(code string, problems []Problem) error {
+	problems = slices.DeleteFunc(slices.Clone(problems), func(p Problem) bool { return !p.isError() })
+	if len(problems) == 0 {
+		return nil
+	}
+	err := refuse(invalid, code, "%s: %s", problems[0].Pos, problems[0].Message)
+	if err.Errors = problems[:min(len(problems), mostProblems)]; len(problems) > 1 {
+		err.Message += fmt.Sprintf(" (and %d more)", len(problems)-1)
+	}
+	return err
+}
+
+// SourceOf returns a graph as YAML.
+func SourceOf(graph *value.Map) string { return edit.YAML(graph) }
+
+// GraphOf returns a source as data, or nil if it is not YAML.
+func GraphOf(source string) value.Value {
+	if root := document.Parse(SourceName, source, &diag.Report{}); root != nil {
+		return root.Value()
+	}
+	return nil
+}
+
+func (s *Service) workingDir() string {
+	return cmp.Or(s.config.Server.WorkingDir, filepath.Join(s.store.Dir(), "work"))
+}
+
+// load is the one way in which a source becomes a program here, and it is always confined.
+func (s *Service) load(name, source string) Checked {
+	var report diag.Report
+	if len(source) > MaxSource {
+		report.Errorf(diag.Pos{File: name}, sizeRule, "a published workflow takes at most %d MiB", MaxSource>>20)
+		return Checked{Problems: problemsOf(report.Findings(), nil)}
+	}
+	if text, err := document.Read(strings.NewReader(source)); err == nil {
+		source = text // as a file would be read
+	}
+	server := s.config.Server
+	program := workflow.Confinement{
+		Dir: s.workingDir(), Library: s.options.Library, Files: server.AllowFiles, Env: server.AllowEnv,
+		LookupEnv: s.lookupEnv, ProviderReplaced: server.Provider != "",
+	}.Load(name, source, &report)
+	if program != nil {
+		check.Program(program, check.Options{Provider: server.Provider}, &report)
+	}
+	findings := report.Findings()
+	if program != nil { // what a run would refuse is refused here
+		for _, refused := range program.Refusals {
+			findings = slices.DeleteFunc(findings, func(f diag.Finding) bool { return f.Pos == refused.Pos && f.Rule == refused.Rule })
+			refused.Severity = diag.Error
+			findings = append(findings, refused)
+		}
+	}
+	var marks []landmark
+	if len(findings) > 0 {
+		marks = outline(name, source)
+	}
+	return Checked{program, problemsOf(findings, marks)}
+}
+
+// landmark is where a step, or anything else at the top of a file, begins.
+type landmark struct {
+	diag.Pos
+	step string
+}
+
+func outline(name, source string) (marks []landmark) {
+	root := document.Parse(name, source, &diag.Report{})
+	if root == nil {
+		return nil
+	}
+	for _, entry := range root.Entries {
+		marks = append(marks, landmark{Pos: entry.Pos})
+		for _, item := range entry.Value.Items {
+			if step := item.Get("name"); step != nil {
+				marks = append(marks, landmark{item.Pos, step.Text})
+			}
+		}
+	}
+	slices.SortStableFunc(marks, func(a, b landmark) int { return comparePlaces(a.Pos, b.Pos) })
+	return marks
+}
+
+func comparePlaces(a, b diag.Pos) int { return cmp.Or(a.Line-b.Line, a.Column-b.Column) }
+
+func problemsOf(findings []diag.Finding, marks []landmark) []Problem {
+	problems := make([]Problem, len(findings))
+	for i, finding := range findings {
+		problems[i] = Problem{Finding: finding, Code: strings.ReplaceAll(finding.Rule, "-", "_"), Steps: []string{}}
+		at, exact := slices.BinarySearchFunc(marks, finding.Pos, func(m landmark, p diag.Pos) int { return comparePlaces(m.Pos, p) })
+		if !exact {
+			at--
+		}
+		if at >= 0 && marks[at].step != "" && marks[at].File == finding.File {
+			problems[i].Steps = []string{marks[at].step}
+		}
+	}
+	return problems
+}
+
+// Check loads a source exactly as publishing would, and stores nothing. It also warns of each role,
+// action, channel and event that this installation lacks.
+func (s *Service) Check(user User, source string) (Checked, error) {
+	if err := mayManage(user); err != nil {
+		return Checked{}, err
+	}
+	return s.checkLive(source, diag.Warning)
+}
+
+// checkLive holds a source against the catalogs too. A missing agent is always an error.
+func (s *Service) checkLive(source string, severity diag.Severity) (Checked, error) {
+	checked := s.load(SourceName, source)
+	if checked.Program == nil {
+		return checked, nil
+	}
+	catalogs, err := s.catalogs()
+	if err != nil {
+		return checked, err
+	}
+	references, _ := catalog.References(source) // the loader has said what is wrong with it
+	for _, ref := range references {
+		var keys []string
+		for _, entry := range catalogs[ref.Kind] {
+			keys = append(keys, entry.Key)
+		}
+		if slices.Contains(keys, ref.Value) || strings.Contains(ref.Value, "${") {
+			continue
+		}
+		kind := ref.Kind.Singular()
+		p := Problem{Code: "unknown_" + kind + "_ref", Steps: []string{}, Kind: ref.Kind, Finding: diag.Finding{
+			Pos: ref.Pos, Severity: severity, Rule: "unknown-" + kind, Message: fmt.Sprintf("this server has no %s %.100q", kind, ref.Value),
+			Hint: cmp.Or(diag.Suggestion(ref.Value, keys), "add it first"),
+		}}
+		if ref.Step != "" {
+			p.Steps = []string{ref.Step}
+		}
+		if ref.Kind == catalog.Agents {
+			p.Severity = diag.Error
+			checked.Problems = slices.DeleteFunc(checked.Problems, func(other Problem) bool { return other.Pos == p.Pos && other.Rule == p.Rule })
+		}
+		checked.Problems = append(checked.Problems, p)
+	}
+	slices.SortStableFunc(checked.Problems, func(a, b Problem) int { return cmp.Or(cmp.Compare(a.File, b.File), comparePlaces(a.Pos, b.Pos)) })
+	return checked, nil
+}
+
+// Entry is something that this installation has, for a slot or a step to name.
+type Entry struct {
+	Key         string `json:"key"`
+	Label       string `json:"label"`
+	Description string `json:"description"`
+}
+
+// Catalogs lists the agents, actions, roles, events and channels, each in the order of their keys.
+func (s *Service) Catalogs(user User) (map[catalog.Kind][]Entry, error) {
+	if err := mayManage(user); err != nil {
+		return nil, err
+	}
+	return s.catalogs()
+}
+
+func (s *Service) catalogs() (map[catalog.Kind][]Entry, error) {
+	described := map[catalog.Kind]map[string]string{catalog.Agents: s.agents(), catalog.Actions: {}, catalog.Channels: {}, catalog.Events: {}}
+	for key, action := range s.config.Actions {
+		described[catalog.Actions][key] = action.Description
+	}
+	for key, channel := range s.config.Channels {
+		described[catalog.Channels][key] = channel.Description
+	}
+	for key, event := range s.config.Events {
+		described[catalog.Events][key] = event.Description
+	}
+	catalogs := map[catalog.Kind][]Entry{catalog.Roles: {}}
+	for kind, descriptions := range described {
+		catalogs[kind] = []Entry{}
+		for _, key := range slices.Sorted(maps.Keys(descriptions)) {
+			catalogs[kind] = append(catalogs[kind], Entry{key, key, descriptions[key]})
+		}
+	}
+	roles, err := s.store.Roles()
+	for _, role := range roles {
+		catalogs[catalog.Roles] = append(catalogs[catalog.Roles], Entry{role.Key, role.Label, strings.Join(role.Holders, ", ")})
+	}
+	return catalogs, err
+}
+
+// agents describes each agent by its name.
+func (s *Service) agents() map[string]string {
+	agents := map[string]string{workflow.Assistant: "A general agent without tools"}
+	if s.options.Library == "" {
+		return agents
+	}
+	// An agent's mistakes are reported to whoever uses it.
+	reader := library.Reader{Dir: s.options.Library, Source: library.Disk(s.options.Library), Report: &diag.Report{}}
+	for _, name := range reader.AgentNames() {
+		agents[name] = ""
+		if agent := reader.Agent(name); agent != nil {
+			agents[name] = agent.Description
+		}
+	}
+	return agents
+}

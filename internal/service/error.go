@@ -1,0 +1,71 @@
+package service
+
+import (
+	"fmt"
+	"regexp"
+	"unicode/utf8"
+
+	"github.com/conductor/conductor/internal/catalog"
+)
+
+// The statuses of an Error, numbered as in HTTP.
+const (
+	invalid      = 400
+	unauthorized = 401
+	forbidden    = 403
+	notFound     = 404
+	conflict     = 409
+)
+
+// Error is a refusal that the caller can act on.
+type Error struct {
+	Status  int    `json:"-"`    // as in HTTP
+	Code    string `json:"code"` // such as "slug_exists"; the JSON API puts "conductor." in front
+	Message string `json:"message"`
+	// Field names the part of the request that is at fault, such as "slug", if it is just one.
+	Field string `json:"field,omitempty"`
+	// Errors come with "invalid_graph" and "template_invalid".
+	Errors []Problem `json:"errors,omitempty"`
+	// Missing comes with "template_slot_mapping_incomplete".
+	Missing []catalog.MissingSlot `json:"missing,omitempty"`
+}
+
+func (e *Error) Error() string { return e.Message }
+
+func refuse(status int, code, format string, args ...any) *Error {
+	return &Error{Status: status, Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+func (e *Error) at(field string) *Error {
+	e.Field = field
+	return e
+}
+
+func badInput(field, format string, args ...any) *Error {
+	return refuse(invalid, "invalid_input", format, args...).at(field)
+}
+
+func missing(what, name string) *Error {
+	return refuse(notFound, "not_found", "there is no %s %.100q", what, name)
+}
+
+func errUnknownToken() *Error {
+	return refuse(unauthorized, "unauthorized", `the token is missing, wrong or revoked; "conductor users add NAME" makes one`)
+}
+
+var namePattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.@-]{0,63}$`)
+
+// checkName holds the name of a user or a role to what is safe in a path and a message.
+func checkName(field, name string) error {
+	if !namePattern.MatchString(name) {
+		return badInput(field, `%q takes 1 to 64 letters, digits, "_", ".", "@" and "-", starting with a letter or digit, not %.80q`, field, name)
+	}
+	return nil
+}
+
+func checkLength(field, text string, most int) error {
+	if utf8.RuneCountInString(text) > most {
+		return badInput(field, "%q takes at most %d characters", field, most)
+	}
+	return nil
+}

@@ -1,0 +1,180 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"os"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/conductor/conductor/internal/config"
+	"github.com/conductor/conductor/internal/local"
+	"github.com/conductor/conductor/internal/store"
+	"github.com/conductor/conductor/internal/workflow"
+)
+
+const (
+	// grace is how late a tick may still start its run, so that a restart does not lose it.
+	grace = 5 * time.Minute
+	// quotaPause is how long a run that has met a quota rests before the next try.
+	quotaPause = 15 * time.Minute
+	// batch is how many deadlines or reminders are read at a time.
+	batch = 100
+)
+
+// bell wakes a loop. Rings that come while it works count as one.
+type bell chan struct{}
+
+func newBell() bell { return make(bell, 1) }
+
+func (b bell) ring() {
+	select {
+	case b <- struct{}{}:
+	default:
+	}
+}
+
+// Serve carries runs, and fires schedules, deadlines and reminders, until ctx ends. It returns
+// once every run has been saved; the next call carries them on.
+func (s *Service) Serve(ctx context.Context) error {
+	// A crash may have come between a change of holders and its recount.
+	if err := cmp.Or(os.MkdirAll(s.workingDir(), 0o700), s.recount()); err != nil {
+		return err
+	}
+	var wg sync.WaitGroup
+	crew := &crew{Service: s, wg: &wg, active: map[string]bool{}}
+	// Apart, so that a slow channel holds up no deadline, and neither holds up a run.
+	wg.Go(func() { s.loop(ctx, s.runner, crew.fill) })
+	wg.Go(func() { s.loop(ctx, s.clock, s.tick) })
+	wg.Go(func() { s.loop(ctx, s.herald, s.announce) })
+	wg.Wait()
+	return nil
+}
+
+// loop does its work now, and again whenever it is woken, something falls due, or it is time to poll.
+func (s *Service) loop(ctx context.Context, wake bell, work func(context.Context) error) {
+	for ctx.Err() == nil {
+		began := time.Now()
+		if err := work(ctx); err != nil && ctx.Err() == nil {
+			s.log.Error("the scheduler will try again", "error", err)
+		}
+		rest := s.options.Poll
+		if due, err := s.store.NextDue(began); err == nil && !due.IsZero() {
+			rest = min(rest, time.Until(due))
+		}
+		select {
+		case <-ctx.Done():
+		case <-wake:
+		case <-time.After(rest):
+		}
+	}
+}
+
+// crew is the runs that this process is at work on.
+type crew struct {
+	*Service
+	wg     *sync.WaitGroup
+	mu     sync.Mutex
+	active map[string]bool
+}
+
+// fill takes as many runs as the cap leaves room for.
+func (c *crew) fill(ctx context.Context) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	room := cmp.Or(c.config.Server.MaxRuns, config.DefaultMaxRuns) - len(c.active)
+	runs, err := c.store.Ready(room, time.Now().Add(-quotaPause), slices.Collect(maps.Keys(c.active)))
+	for _, run := range runs {
+		c.active[run.ID] = true
+		c.wg.Go(func() {
+			c.carry(ctx, run)
+			c.mu.Lock()
+			delete(c.active, run.ID)
+			c.mu.Unlock()
+			// It has left room, and perhaps a question with a deadline and a channel.
+			c.runner.ring()
+			c.clock.ring()
+			c.herald.ring()
+		})
+	}
+	return err
+}
+
+func (s *Service) carry(ctx context.Context, run Run) {
+	ending, err := local.Take(ctx, s.store, run, s.options.Environ, func(job *local.Job) {
+		job.Open, job.Observe = s.options.Open, s.Observer(run.ID)
+	})
+	switch {
+	case ctx.Err() != nil || errors.Is(err, store.ErrOwned):
+	case err == nil && ending.Error != nil:
+		s.log.Warn("run "+string(ending.Status), "run", run.ID, "workflow", run.Workflow, "error", ending.Error.Message)
+	case err == nil:
+		s.log.Info("run "+string(ending.Status), "run", run.ID, "workflow", run.Workflow)
+	default:
+		if now, readErr := s.store.Run(run.ID); readErr == nil && now.Status.Final() {
+			return // it was cancelled in the queue
+		}
+		s.log.Error("cannot carry a run", "run", run.ID, "error", err)
+		select { // the store is in trouble, and trying again at once would not help
+		case <-ctx.Done():
+		case <-time.After(5 * time.Second):
+		}
+	}
+}
+
+// tick starts the runs whose schedules are due, and fires the deadlines that have come.
+func (s *Service) tick(ctx context.Context) error {
+	triggers, err := s.store.DueTriggers(time.Now())
+	for _, trigger := range triggers {
+		err = errors.Join(err, s.startTick(trigger))
+	}
+	for more := true; more && ctx.Err() == nil; {
+		overdue, failure := s.store.Overdue(time.Now(), batch)
+		for _, row := range overdue {
+			failure = errors.Join(failure, s.expire(row))
+		}
+		more, err = failure == nil && len(overdue) == batch, errors.Join(err, failure)
+	}
+	return err
+}
+
+// startTick starts the run of a tick, and moves the schedule on. The tick is the run's key, so
+// neither a crash between the two nor a second server starts it twice.
+func (s *Service) startTick(trigger Trigger) error {
+	if earliest := time.Now().Add(-grace); trigger.Next.Before(earliest) {
+		s.log.Warn("the server was down at a tick, which is left out", "workflow", trigger.Slug, "tick", trigger.Next)
+		defer s.clock.ring()
+		return s.store.Advance(trigger, nextTick(trigger, earliest))
+	}
+	job, run, err := s.prepare(trigger.Slug)
+	if err == nil {
+		run.Trigger = "cron"
+		_, err = s.enqueue(job, run, nil, strconv.FormatInt(trigger.Next.Unix(), 10))
+	}
+	if _, refused := errors.AsType[*Error](err); refused {
+		s.log.Warn("a tick starts no run", "workflow", trigger.Slug, "error", err)
+	} else if err != nil {
+		return err
+	}
+	return s.store.Advance(trigger, nextTick(trigger, time.Now()))
+}
+
+// plan sets the next tick of each schedule.
+func plan(triggers []Trigger) {
+	for i := range triggers {
+		triggers[i].Next = nextTick(triggers[i], time.Now())
+	}
+}
+
+// nextTick returns the zero time for a trigger that is no schedule.
+func nextTick(t Trigger, after time.Time) time.Time {
+	schedule, err := workflow.Trigger{Cron: workflow.Text{Value: t.Cron}, Timezone: workflow.Text{Value: t.Timezone}}.Schedule()
+	if err != nil {
+		return time.Time{}
+	}
+	return schedule.Next(after)
+}

@@ -1,0 +1,125 @@
+// Package service is all that "conductor serve" does, without HTTP: people, published workflows,
+// templates, runs, approvals, and the scheduler that moves them on.
+//
+// Every method takes the acting user and decides what that user may do, so the JSON API and the
+// console cannot differ. A refusal is an [*Error]; any other error is the server's own fault.
+//
+// The store is the only state. The queue is the runs whose status says so, and a schedule or a
+// reminder is a time in a column. So a restart loses nothing, and a parked run costs no memory.
+package service
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/conductor/conductor/internal/config"
+	"github.com/conductor/conductor/internal/effect"
+	"github.com/conductor/conductor/internal/store"
+)
+
+// TokenVariable names the variable that holds the administrator's token. No run sees it.
+const TokenVariable = "CONDUCTOR_TOKEN"
+
+// Options are what a Service is made of.
+type Options struct {
+	Store   *store.Store
+	Config  *config.Config // from config.Load; nil only if no workflow is checked or run
+	Environ []string
+	Library string       // the absolute path of the library that workflows may use, if any
+	Log     *slog.Logger // nil for none
+
+	// AnswerOnly makes a service that shows runs and takes answers, and starts nothing. It is for
+	// a command that carries a run itself; see [Service.Observer].
+	AnswerOnly bool
+	// Token is an administrator's token that only this process knows.
+	Token string
+
+	// Poll is how often to look for what other processes have written. The default is a second.
+	Poll time.Duration
+	// Open stands in for the real backends, and Post for the request that reaches a channel.
+	Open effect.Opener
+	Post func(ctx context.Context, url string, body []byte) error
+}
+
+// Service is safe for concurrent use. Nothing runs, ticks or reminds until [Service.Serve] is called.
+type Service struct {
+	options Options
+	store   *store.Store
+	config  *config.Config
+	log     *slog.Logger
+	hub     hub
+	folder  func() []Template // those that are kept in files
+
+	runner, clock, herald bell // wake the scheduler's three loops
+	voting                sync.Mutex
+}
+
+// New returns a service on an open store.
+func New(options Options) *Service {
+	options.Environ = slices.DeleteFunc(slices.Clone(options.Environ), func(variable string) bool {
+		return strings.HasPrefix(variable, TokenVariable+"=")
+	})
+	options.Poll = cmp.Or(options.Poll, time.Second)
+	if options.Post == nil {
+		options.Post = post
+	}
+	s := &Service{
+		options: options, store: options.Store, config: cmp.Or(options.Config, &config.Config{}),
+		log:    cmp.Or(options.Log, slog.New(slog.DiscardHandler)),
+		runner: newBell(), clock: newBell(), herald: newBell(),
+	}
+	s.folder = sync.OnceValue(s.readFolder)
+	return s
+}
+
+// AnswerOnly reports whether the service refuses to publish, start or change anything.
+func (s *Service) AnswerOnly() bool { return s.options.AnswerOnly }
+
+// mayChange refuses anybody but an administrator of a real server.
+func (s *Service) mayChange(user User) error {
+	return cmp.Or(mayManage(user), s.mayStart(user))
+}
+
+func (s *Service) mayStart(user User) error {
+	if s.options.AnswerOnly {
+		return refuse(conflict, "answer_only", `this page only shows runs and takes answers; "conductor serve" does the rest`)
+	}
+	return signedIn(user)
+}
+
+func mayManage(user User) error {
+	if err := signedIn(user); err != nil || user.Admin {
+		return err
+	}
+	return refuse(forbidden, "forbidden", "only an administrator may do this")
+}
+
+func signedIn(user User) error {
+	if user.Name == "" {
+		return errUnknownToken()
+	}
+	return nil
+}
+
+func (s *Service) lookupEnv(name string) (string, bool) {
+	for _, variable := range slices.Backward(s.options.Environ) {
+		if content, found := strings.CutPrefix(variable, name+"="); found {
+			return content, true
+		}
+	}
+	return "", false
+}
+
+// pageSize returns how many rows to give somebody who asked for limit.
+func pageSize(limit int) int {
+	const usual, most = 50, 500
+	if limit <= 0 {
+		return usual
+	}
+	return min(limit, most)
+}
