@@ -1,0 +1,101 @@
+package mcpserver
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/conductor/conductor/internal/history"
+	"github.com/conductor/conductor/internal/store"
+	"github.com/conductor/conductor/internal/value"
+)
+
+type putArgs struct {
+	Run   string       `json:"run"`
+	Group string       `json:"group,omitempty" jsonschema:"a task group; leave it out for the whole run"`
+	Kind  string       `json:"kind" jsonschema:"such as criteria, notes or handoff_developer"`
+	Value objectOrText `json:"value" jsonschema:"an object or text, up to 64 KiB"`
+}
+
+type entry struct {
+	Group   string        `json:"group,omitempty"`
+	Kind    string        `json:"kind"`
+	Updated time.Time     `json:"updated,omitzero"`
+	Value   *objectOrText `json:"value,omitempty" jsonschema:"if left out for want of room, ask for its group and kind"`
+}
+
+func (s *server) put(_ context.Context, in putArgs) (entry, error) {
+	run, job, err := s.reopen(in.Run)
+	if err != nil {
+		return entry{}, err
+	}
+	// Nothing ever resolves these, so a secret is stored as the name that people know it by.
+	hide := func(text string) string { return job.Spec.Bundle.Mark.Show(job.Secrets.Redact(text)) }
+	note := store.Note{Group: hide(in.Group), Kind: hide(in.Kind), Data: value.JSON(redact(in.Value.V, hide))}
+	return entry{Group: note.Group, Kind: note.Kind}, s.Store.PutNote(run, note)
+}
+
+type notesArgs struct {
+	Run   string  `json:"run"`
+	Group *string `json:"group,omitempty" jsonschema:"only this task group's; empty for only those of the whole run"`
+	Kind  string  `json:"kind,omitempty" jsonschema:"only this kind"`
+}
+
+type entryList struct {
+	Entries []entry `json:"entries"`
+	More    int     `json:"more,omitempty" jsonschema:"how many older ones there are; ask for a group or kind"`
+}
+
+func (s *server) notes(_ context.Context, in notesArgs) (entryList, error) {
+	const most = 100
+	list, left := entryList{Entries: []entry{}}, room
+	run, err := s.run(in.Run)
+	if err != nil {
+		return list, err
+	}
+	err = s.Store.Notes(run, in.Group, in.Kind, func(note store.Note) (err error) {
+		if len(list.Entries) == most {
+			list.More++
+			return nil
+		}
+		e := entry{Group: note.Group, Kind: note.Kind, Updated: note.Updated}
+		if len(note.Data) <= left || len(list.Entries) == 0 {
+			e.Value, left = &objectOrText{}, left-len(note.Data)
+			e.Value.V, err = value.ParseJSON(note.Data)
+		}
+		list.Entries = append(list.Entries, e)
+		return err
+	})
+	return list, err
+}
+
+type searchArgs struct {
+	Text  string `json:"text" jsonschema:"words that must all be in a message; nothing in it is syntax"`
+	Limit int    `json:"limit,omitempty" jsonschema:"at most this many; 10 by default, up to 50"`
+}
+
+type hit struct {
+	CLI     string    `json:"cli"`
+	Session string    `json:"session"`
+	Role    string    `json:"role"`
+	Time    time.Time `json:"time,omitzero"`
+	Snippet string    `json:"snippet"`
+}
+
+type hitList struct {
+	Hits []hit `json:"hits"`
+}
+
+func (s *server) search(_ context.Context, in searchArgs) (hitList, error) {
+	const usual, most = 10, 50
+	list := hitList{Hits: []hit{}}
+	if in.Limit > most {
+		return list, fmt.Errorf("the limit may be up to %d; add words to narrow the search", most)
+	}
+	found, err := history.Search(s.Store, history.Query{Text: in.Text, Project: s.Project, Limit: cmp.Or(in.Limit, usual)})
+	for _, h := range found {
+		list.Hits = append(list.Hits, hit{h.CLI, h.Session, h.Role, h.Time, h.Snippet})
+	}
+	return list, err
+}

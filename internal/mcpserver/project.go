@@ -1,0 +1,258 @@
+package mcpserver
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/conductor/conductor/internal/check"
+	"github.com/conductor/conductor/internal/config"
+	"github.com/conductor/conductor/internal/diag"
+	"github.com/conductor/conductor/internal/library"
+	"github.com/conductor/conductor/internal/local"
+	"github.com/conductor/conductor/internal/store"
+	"github.com/conductor/conductor/internal/value"
+	"github.com/conductor/conductor/internal/workflow"
+)
+
+// inside reports whether a path, which may start from the project, lies there once links are followed.
+func (s *server) inside(path string) bool {
+	relative, err := filepath.Rel(realPath(s.Project), realPath(library.Disk(s.Project).Abs(path)))
+	return err == nil && filepath.IsLocal(relative)
+}
+
+// realPath follows the links in as much of a path as exists.
+func realPath(path string) string {
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return resolved
+	} else if path == filepath.Dir(path) {
+		return path
+	}
+	return filepath.Join(realPath(filepath.Dir(path)), filepath.Base(path))
+}
+
+func outside(path string) error {
+	return fmt.Errorf("%q is outside the project, and this server runs only workflows inside it; workflow_list names them", path)
+}
+
+func (s *server) confine(program *workflow.Program) error {
+	for _, w := range program.Workflows {
+		if !s.inside(w.File) {
+			return outside(w.Path)
+		}
+	}
+	return nil
+}
+
+func (s *server) libraryDir() string { return cmp.Or(s.Library, library.Folder) }
+
+// locate returns the file of a workflow, which is given by its name in the library or by its path.
+func (s *server) locate(name string) (string, error) {
+	if !s.inside(name) {
+		return "", outside(name)
+	}
+	candidates := []string{name, filepath.Join(name, workflow.MainFile)}
+	if library.ValidName(name) {
+		stem := filepath.Join(s.libraryDir(), "workflows", name)
+		candidates = append([]string{filepath.Join(stem, workflow.MainFile), stem + ".yaml", stem + ".yml"}, candidates...)
+	}
+	for _, path := range candidates {
+		if info, err := os.Stat(library.Disk(s.Project).Abs(path)); err == nil && info.Mode().IsRegular() {
+			return path, nil
+		}
+	}
+	return "", fmt.Errorf("the project has no workflow %q; workflow_list names them", name)
+}
+
+// load reads a workflow. The report is fit to show only if the error is nil.
+func (s *server) load(path string, providerReplaced bool, report *diag.Report) (*workflow.Program, error) {
+	if !s.inside(path) {
+		return nil, outside(path)
+	}
+	program := workflow.Load(path, workflow.Outside{Dir: s.Project, Library: s.Library, LookupEnv: s.lookupEnv, ProviderReplaced: providerReplaced}, report)
+	if program == nil {
+		return nil, report
+	}
+	for _, finding := range report.Findings() { // one would quote its file
+		if finding.Severity == diag.Error && !s.inside(finding.File) {
+			return nil, outside(finding.File)
+		}
+	}
+	return program, s.confine(program)
+}
+
+// checked loads a workflow that is fit to run with these inputs.
+func (s *server) checked(path string, options check.Options, inputs *value.Map) (*workflow.Program, error) {
+	report := &diag.Report{}
+	program, err := s.load(path, options.Provider != "", report)
+	if err != nil {
+		return nil, err
+	}
+	if check.Program(program, options, report); !report.Failed() {
+		check.Unsupplied(program, inputs.Keys(), report)
+	}
+	faults := &diag.Report{Sources: report.Sources}
+	for _, finding := range report.Findings() {
+		if finding.Severity == diag.Error {
+			faults.Errorf(finding.Pos, finding.Rule, "%s", finding.Message).Hint = finding.Hint
+		}
+	}
+	for _, refusal := range program.Refusals {
+		faults.Errorf(refusal.Pos, refusal.Rule, "%s", refusal.Message).Hint = refusal.Hint
+	}
+	return program, faults.Err()
+}
+
+func (s *server) actions() ([]string, error) {
+	settings, err := config.Load(s.Store.Dir(), s.lookupEnv)
+	if err != nil {
+		return nil, err
+	}
+	return slices.Sorted(maps.Keys(settings.Actions)), nil
+}
+
+func (s *server) lookupEnv(name string) (string, bool) {
+	for _, variable := range slices.Backward(s.Environ) {
+		if content, ok := strings.CutPrefix(variable, name+"="); ok {
+			return content, true
+		}
+	}
+	return "", false
+}
+
+// ours reports whether a run is of one of the project's workflows, and was started in the project.
+func (s *server) ours(run store.Run) bool {
+	if !filepath.IsAbs(run.File) || !s.inside(run.File) {
+		return false
+	}
+	spec, _, err := local.Stored(s.Store, run)
+	return err == nil && spec.Bundle != nil && s.inside(spec.Bundle.Dir)
+}
+
+// run finds one of the project's runs.
+func (s *server) run(id string) (store.Run, error) {
+	run, err := s.Store.Run(id)
+	if errors.Is(err, store.ErrNoRun) || err == nil && !s.ours(run) {
+		return store.Run{}, fmt.Errorf("this project has no run %q; run_list names them", id)
+	}
+	return run, err
+}
+
+type workflowEntry struct {
+	Workflow    string     `json:"workflow" jsonschema:"what to give run_start"`
+	Name        string     `json:"name,omitempty"`
+	Description string     `json:"description,omitempty"`
+	Inputs      *value.Map `json:"inputs,omitempty" jsonschema:"a JSON Schema"`
+	Error       string     `json:"error,omitempty" jsonschema:"why it cannot run"`
+}
+
+type workflowList struct {
+	Workflows []workflowEntry `json:"workflows"`
+	More      bool            `json:"more,omitempty" jsonschema:"there are others, which run_start takes by their paths"`
+}
+
+func (s *server) listWorkflows(context.Context, struct{}) (workflowList, error) {
+	list, left := workflowList{Workflows: []workflowEntry{}}, room
+	for _, path := range s.workflowFiles() {
+		if list.More = left < 0; list.More {
+			break
+		}
+		entry, report := workflowEntry{Workflow: filepath.ToSlash(path)}, &diag.Report{}
+		program, err := s.load(path, true, report)
+		if err == nil {
+			root := program.Root()
+			entry.Name, entry.Description, entry.Inputs = root.Name, program.Bundle.Mark.Show(root.Description), inputSchema(root)
+			err = report.Err()
+		}
+		if err != nil {
+			entry.Error, _, _ = strings.Cut(err.Error(), "\n")
+		}
+		list.Workflows, left = append(list.Workflows, entry), left-size(entry)
+	}
+	return list, nil
+}
+
+// inputSchema requires only the inputs that have no default.
+func inputSchema(w *workflow.Workflow) *value.Map {
+	if w.Input.Field == nil {
+		return nil
+	}
+	required := []value.Value{}
+	for _, input := range w.Input.Properties {
+		if _, optional := input.Default(); !optional {
+			required = append(required, input.Name)
+		}
+	}
+	return w.Input.JSON.With(value.MapOf("required", required))
+}
+
+// workflowFiles lists the library's workflows, then the others near the top of the project.
+func (s *server) workflowFiles() []string {
+	const deepest, mostEntries = 3, 20_000
+	disk, seen := library.Disk(s.Project), 0
+	paths := library.Reader{Dir: s.libraryDir(), Source: disk}.Workflows()
+	_ = fs.WalkDir(os.DirFS(s.Project), ".", func(name string, entry fs.DirEntry, err error) error {
+		switch seen++; {
+		case seen > mostEntries:
+			return fs.SkipAll
+		case err != nil || name == ".":
+		case !entry.IsDir():
+			if extension := filepath.Ext(name); extension == ".yaml" || extension == ".yml" {
+				paths = append(paths, filepath.FromSlash(name))
+			}
+		case strings.Count(name, "/") >= deepest || strings.HasPrefix(entry.Name(), ".") || filepath.FromSlash(name) == s.libraryDir() ||
+			slices.Contains([]string{"node_modules", "vendor", "testdata"}, entry.Name()):
+			return fs.SkipDir
+		}
+		return nil
+	})
+	entryPoint := regexp.MustCompile(`\bentry_point"?\s*:`)
+	return slices.DeleteFunc(paths, func(path string) bool {
+		if !s.inside(path) {
+			return true
+		}
+		text, _ := disk.ReadFile(path)
+		return !entryPoint.MatchString(text) || !strings.Contains(text, "workflow")
+	})
+}
+
+type runsWanted struct {
+	Unfinished bool `json:"unfinished,omitempty" jsonschema:"leave out the completed and cancelled ones"`
+}
+
+type runEntry struct {
+	Run      string       `json:"run"`
+	Workflow string       `json:"workflow"`
+	Status   store.Status `json:"status"`
+	Updated  time.Time    `json:"updated"`
+}
+
+type runList struct {
+	Runs []runEntry `json:"runs"`
+	More bool       `json:"more,omitempty" jsonschema:"there are older ones"`
+}
+
+func (s *server) listRuns(_ context.Context, in runsWanted) (runList, error) {
+	const most = 20
+	list := runList{Runs: []runEntry{}}
+	runs, err := s.Store.Runs()
+	for _, run := range runs {
+		if in.Unfinished && run.Status.Final() || !s.ours(run) {
+			continue
+		}
+		if list.More = len(list.Runs) == most; list.More {
+			break
+		}
+		list.Runs = append(list.Runs, runEntry{run.ID, run.Workflow, run.Status, run.Updated})
+	}
+	return list, err
+}
