@@ -76,7 +76,7 @@ func (a *app) setup(ctx context.Context, f setupFlags) error {
 		return err
 	}
 	if f.Executable, err = ownPath(); err != nil {
-		return fmt.Errorf("cannot find conductor's own path, which the hooks need: %w", err)
+		return fmt.Errorf("cannot find conductor's own path, which the hooks and the MCP server need: %w", err)
 	}
 	notes := &diag.Report{}
 	defer a.showNotes(notes)

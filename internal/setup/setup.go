@@ -58,6 +58,7 @@ func Offers(tree owned.Tree, o Options, report *diag.Report) []Offer {
 			}})
 		}
 		offer("hooks that copy each session into conductor's history", hooksOwner(target), hooks(target, hookCommand(runtime.GOOS, o.Executable, target))...)
+		offer("conductor's MCP server", serverOwner(target), server(target, o.Executable))
 	}
 	return offers
 }
@@ -66,12 +67,13 @@ func Offers(tree owned.Tree, o Options, report *diag.Report) []Offer {
 func Undo(tree owned.Tree, targets []string) (*owned.Plan, error) {
 	var owners []string
 	for _, target := range targets {
-		owners = append(owners, hooksOwner(target))
+		owners = append(owners, hooksOwner(target), serverOwner(target))
 	}
 	return tree.Undo(append(owners, compile.Owners(targets)...))
 }
 
-func hooksOwner(target string) string { return target + " transcripts" }
+func hooksOwner(target string) string  { return target + " transcripts" }
+func serverOwner(target string) string { return target + " server" }
 
 // compiledFor reports whether "conductor compile --user" has written for a target.
 func compiledFor(home, target string) bool {
@@ -112,4 +114,13 @@ func hookCommand(system, executable, target string) string {
 	}
 	// A CLI may fill in $NAME before the shell sees the line, so quotes keep "$" from what follows.
 	return "'" + strings.NewReplacer("'", `'\''`, "$", "$''").Replace(executable) + "'" + rest
+}
+
+func server(target, executable string) owned.Part {
+	path, entry := ".gemini/settings.json", value.MapOf("command", executable, "args", []value.Value{"mcp"})
+	if target != "gemini" {
+		path = map[string]string{"claude": ".claude.json", "copilot": ".copilot/mcp-config.json"}[target]
+		entry = value.MapOf("type", "stdio").With(entry)
+	}
+	return owned.Part{Path: path, Kind: owned.Member, Key: []string{"mcpServers", compile.ServerName}, Content: value.JSON(entry)}
 }

@@ -81,6 +81,7 @@ func TestSetupIsRepeatableAndReversible(t *testing.T) {
 			for path, want := range map[string]string{
 				".claude/rules/10-team.md": "rule-mark", ".copilot/instructions/10-team.instructions.md": "rule-mark", ".gemini/GEMINI.md": "rule-mark",
 				".claude/settings.json": "--from claude", ".copilot/hooks/conductor-history.json": "--from copilot", ".gemini/settings.json": "--from gemini",
+				".claude.json": `"mcp"`, ".copilot/mcp-config.json": `"mcp"`,
 			} {
 				if !strings.Contains(after[path], want) {
 					t.Errorf("%s lacks %s:\n%s", path, want, after[path])
