@@ -83,7 +83,6 @@ type object = map[string]any
 // message builds the body for a type of channel. Text from a run goes only into fields that read
 // no markup, so it can neither mention people nor dress up a link.
 func message(kind string, a Await, serverURL string) []byte {
-	const longestPrompt = 2900 // Slack takes 3,000 characters in a section
 	var link string
 	if serverURL != "" {
 		link = strings.TrimRight(serverURL, "/") + InboxPath
@@ -101,11 +100,6 @@ func message(kind string, a Await, serverURL string) []byte {
 		details += " Due " + a.Deadline.UTC().Format("2006-01-02 15:04 MST") + "."
 	}
 	texts := []string{title, cmp.Or(strings.TrimSpace(a.Prompt), a.Step), details}
-	for i, text := range texts {
-		if runes := []rune(text); len(runes) > longestPrompt {
-			texts[i] = string(runes[:longestPrompt]) + "…"
-		}
-	}
 	body := object{"text": title, "url": link, "await": a}
 	switch kind {
 	case "slack":
@@ -117,23 +111,36 @@ func message(kind string, a Await, serverURL string) []byte {
 	return text
 }
 
+// shorten escapes text, and keeps the result within what Slack takes in a section.
+func shorten(text string, escape func(string) string) string {
+	const longest = 2990
+	var b strings.Builder
+	for _, r := range text {
+		if b.Len() >= longest {
+			return b.String() + "…"
+		}
+		b.WriteString(escape(string(r)))
+	}
+	return b.String()
+}
+
 func slackMessage(texts []string, link string) object {
-	escape := strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", "|", "%7C").Replace
+	escape := strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;").Replace
 	var blocks []object
 	for _, text := range texts {
-		blocks = append(blocks, object{"type": "section", "text": object{"type": "plain_text", "text": text, "emoji": false}})
+		blocks = append(blocks, object{"type": "section", "text": object{"type": "plain_text", "text": shorten(text, escape), "emoji": false}})
 	}
 	if link != "" {
 		blocks = append(blocks, object{"type": "section", "text": object{"type": "mrkdwn", "text": "<" + escape(link) + "|Open the inbox>"}})
 	}
-	return object{"text": escape(texts[0]), "blocks": blocks}
+	return object{"text": shorten(texts[0], escape), "blocks": blocks}
 }
 
 // teamsMessage uses TextRun, which unlike TextBlock reads no Markdown.
 func teamsMessage(texts []string, link string) object {
 	var blocks []object
 	for i, text := range texts {
-		run := object{"type": "TextRun", "text": text}
+		run := object{"type": "TextRun", "text": shorten(text, strings.Clone)}
 		if i == 0 {
 			run["weight"] = "Bolder"
 		}

@@ -1,0 +1,90 @@
+package cli
+
+import (
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/conductor/conductor/internal/service"
+	"github.com/conductor/conductor/internal/store"
+)
+
+func (a *app) usersCommand() *cobra.Command {
+	var admin bool
+	add := userCommand("add", "Add a user of the server, and print the token", func(s *service.Service, name string) error {
+		return a.showToken(s.AddUser(service.Operator(), name, admin))
+	})
+	add.Flags().BoolVar(&admin, "admin", false, "let the user publish, and so run any command on the server")
+	rotate := userCommand("rotate", "Replace a user's token, and print the new one", func(s *service.Service, name string) error {
+		return a.showToken(s.RotateToken(service.Operator(), name))
+	})
+	revoke := userCommand("revoke", "End a user's token and sessions", func(s *service.Service, name string) error {
+		err := s.RevokeUser(service.Operator(), name)
+		if err == nil {
+			a.notef("The token of %q no longer works.", name)
+		}
+		return err
+	})
+	users := a.listUsersCommand("users", "Add, list and revoke the server's users")
+	users.AddCommand(add, a.listUsersCommand("list", "List the users and their roles"), rotate, revoke)
+	return users
+}
+
+// withService works on the store itself, so a server that is running sees the change at once.
+func withService(work func(*service.Service) error) error {
+	return withStore(func(s *store.Store) error { return work(service.New(service.Options{Store: s})) })
+}
+
+func userCommand(name, short string, work func(s *service.Service, name string) error) *cobra.Command {
+	return &cobra.Command{
+		Use: name + " NAME", Short: short, Args: needs("NAME"), ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(_ *cobra.Command, args []string) error {
+			return withService(func(s *service.Service) error { return work(s, args[0]) })
+		},
+	}
+}
+
+func (a *app) showToken(token string, err error) error {
+	if err == nil {
+		a.notef("This token is shown only once:")
+		a.printf("%s\n", token)
+	}
+	return err
+}
+
+func (a *app) listUsersCommand(name, short string) *cobra.Command {
+	var asJSON bool
+	command := &cobra.Command{
+		Use: name, Short: short, Args: needs(),
+		RunE: func(*cobra.Command, []string) error {
+			return withService(func(s *service.Service) error { return a.listUsers(s, asJSON) })
+		},
+	}
+	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return command
+}
+
+func (a *app) listUsers(s *service.Service, asJSON bool) error {
+	users, err := s.Users(service.Operator())
+	switch {
+	case err != nil:
+		return err
+	case asJSON:
+		return a.printJSON(users)
+	case len(users) == 0:
+		a.notef(`There are no users; "conductor users add NAME" adds one.`)
+		return nil
+	}
+	rows := [][]string{{"USER", "ACCESS", "ROLES"}}
+	for _, user := range users {
+		access := "user"
+		if user.Revoked {
+			access = "revoked"
+		} else if user.Admin {
+			access = "administrator"
+		}
+		rows = append(rows, []string{user.Name, access, strings.Join(user.Roles, ", ")})
+	}
+	a.printf("%s", table("", rows))
+	return nil
+}

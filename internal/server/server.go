@@ -1,0 +1,224 @@
+// Package server is the JSON API. It reads requests and writes answers; what is allowed, and what
+// happens, is for the service to say.
+package server
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"maps"
+	"net/http"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/conductor/conductor/internal/service"
+	"github.com/conductor/conductor/internal/value"
+)
+
+const (
+	// Prefix is where the API lies.
+	Prefix = "/api/v1/operator/conductors"
+	// MaxBody is the size of the largest request body, in bytes.
+	MaxBody = 4 << 20
+)
+
+type object = map[string]any
+
+// route is one operation. Its handler returns the body for status, or a stream to write itself.
+type route struct {
+	method, path string
+	status       int
+	handle       func(*call) (any, error)
+}
+
+// call is one request, from somebody who is known.
+type call struct {
+	*service.Service
+	user    service.User
+	request *http.Request
+	path    map[string]string
+}
+
+type api struct {
+	service *service.Service
+	log     *slog.Logger
+	routes  []route
+}
+
+// New returns the handler for every path below Prefix, and answers any other with a JSON error.
+func New(s *service.Service, log *slog.Logger) http.Handler { return &api{s, log, routes()} }
+
+func (a *api) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	w.Header().Set("Cache-Control", "no-store")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	r.Body = http.MaxBytesReader(w, r.Body, MaxBody)
+	status, body, err := a.answer(w.Header(), r)
+	if write, ok := body.(stream); ok && err == nil {
+		write(w)
+		return
+	}
+	var text bytes.Buffer
+	if err == nil {
+		err = encode(&text, body)
+	}
+	if err != nil {
+		refusal := a.explain(r, err)
+		status = refusal.Status
+		_ = encode(&text, refusal) // plain data
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_, _ = w.Write(text.Bytes()) // the caller has gone
+}
+
+func encode(w io.Writer, body any) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(body)
+}
+
+func refuse(status int, code, format string, args ...any) *service.Error {
+	return &service.Error{Status: status, Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+func badInput(field, format string, args ...any) error {
+	err := refuse(http.StatusBadRequest, "invalid_input", format, args...)
+	err.Field = field
+	return err
+}
+
+// explain keeps the server's own faults, which may name its files, for the log.
+func (a *api) explain(r *http.Request, err error) service.Error {
+	refusal, ok := errors.AsType[*service.Error](err)
+	if !ok {
+		a.log.Error("a request failed", "method", r.Method, "path", r.URL.Path, "error", err)
+		refusal = refuse(http.StatusInternalServerError, "internal", "the server failed; its log says why")
+	}
+	shown := *refusal
+	shown.Code = "conductor." + shown.Code
+	return shown
+}
+
+func (a *api) answer(header http.Header, r *http.Request) (status int, body any, err error) {
+	path, inside := strings.CutPrefix(r.URL.Path+"/", Prefix+"/")
+	if !inside {
+		return 0, nil, refuse(http.StatusNotFound, "not_found", "there is nothing here; the API is under %s", Prefix)
+	}
+	c := &call{Service: a.service, request: r}
+	if path = "/" + strings.TrimRight(path, "/"); path != healthPath {
+		scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+		if !strings.EqualFold(scheme, "Bearer") {
+			token = ""
+		}
+		if c.user, err = a.service.Authenticate(strings.TrimSpace(token)); err != nil {
+			header.Set("WWW-Authenticate", "Bearer")
+			return 0, nil, err
+		}
+	}
+	allowed := map[string]bool{}
+	for _, route := range a.routes {
+		if c.path = match(route.path, path); c.path != nil && route.method == r.Method {
+			body, err = route.handle(c)
+			return route.status, body, err
+		} else if c.path != nil {
+			allowed[route.method] = true
+		}
+	}
+	if len(allowed) == 0 {
+		return 0, nil, refuse(http.StatusNotFound, "not_found", "there is no route %.200q; %s/openapi.json lists them", path, Prefix)
+	}
+	header.Set("Allow", strings.Join(slices.Sorted(maps.Keys(allowed)), ", "))
+	return 0, nil, refuse(http.StatusMethodNotAllowed, "method_not_allowed", "%.200q takes %s", path, header.Get("Allow"))
+}
+
+// match returns the values of a pattern's {names}, or nil. A fixed word is never a slug, which
+// http.ServeMux has no way to say.
+func match(pattern, path string) map[string]string {
+	want, got := strings.Split(pattern, "/"), strings.Split(path, "/")
+	if len(want) != len(got) {
+		return nil
+	}
+	values := map[string]string{}
+	for i, part := range want {
+		switch name, open := strings.CutPrefix(part, "{"); {
+		case !open && part == got[i]:
+		case !open || got[i] == "" || part == "{slug}" && (slices.Contains(service.ReservedSlugs, got[i]) || "/"+got[i] == openAPIPath):
+			return nil
+		default:
+			values[strings.TrimSuffix(name, "}")] = got[i]
+		}
+	}
+	return values
+}
+
+// with reads the body for a handler. It is strict, since a misspelt key that is passed over would
+// change what a request means. No body is an empty object.
+func with[T any](handle func(*call, T) (any, error)) func(*call) (any, error) {
+	return func(c *call) (any, error) {
+		text, err := io.ReadAll(c.request.Body)
+		if _, large := errors.AsType[*http.MaxBytesError](err); large {
+			return nil, refuse(http.StatusRequestEntityTooLarge, "body_too_large", "a body takes at most %d MiB", MaxBody>>20)
+		} else if err != nil {
+			return nil, badInput("", "the body cannot be read: %v", err)
+		}
+		if len(bytes.TrimSpace(text)) == 0 {
+			text = []byte("{}")
+		}
+		if parsed, err := value.ParseJSON(string(text)); err != nil {
+			return nil, badInput("", "the body is not JSON: %v", err)
+		} else if _, ok := parsed.(*value.Map); !ok {
+			return nil, badInput("", "the body must be a JSON object, not %s", value.Brief(parsed))
+		} else if key := repeatedKey(text); key != "" {
+			return nil, badInput("", "the body has the key %.80q twice", key)
+		}
+		var body T
+		decoder := json.NewDecoder(bytes.NewReader(text))
+		decoder.DisallowUnknownFields()
+		err = decoder.Decode(&body)
+		if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+			return nil, badInput(wrong.Field, "%q must be %s, not %.40s", wrong.Field, typeName(wrong.Type), wrong.Value)
+		} else if err != nil {
+			return nil, badInput("", "the body does not fit this route: %.300s", strings.TrimPrefix(err.Error(), "json: "))
+		}
+		return handle(c, body)
+	}
+}
+
+// repeatedKey returns a key that a valid JSON object has twice, in any case, as Go would match it.
+func repeatedKey(text []byte) string {
+	decoder, seen := json.NewDecoder(bytes.NewReader(text)), map[string]bool{}
+	for _, err := decoder.Token(); err == nil && decoder.More(); err = decoder.Decode(new(json.RawMessage)) {
+		token, _ := decoder.Token() // an error comes again with the value
+		key, _ := token.(string)
+		if seen[strings.ToLower(key)] {
+			return key
+		}
+		seen[strings.ToLower(key)] = true
+	}
+	return ""
+}
+
+func typeName(t reflect.Type) string {
+	names := map[reflect.Kind]string{reflect.String: "a string", reflect.Bool: "true or false", reflect.Int: "a whole number", reflect.Slice: "an array"}
+	if name := names[t.Kind()]; name != "" {
+		return name
+	}
+	return "an object"
+}
+
+func (c *call) query(name string) string { return c.request.URL.Query().Get(name) }
+
+// number reads a parameter of the query, which is 0 if left out. The first fault is kept in err.
+func (c *call) number(name string, err *error) int {
+	text := c.query(name)
+	n, fault := strconv.Atoi(text)
+	if text != "" && (fault != nil || n < 0) && *err == nil {
+		*err = badInput(name, "%q takes a whole number from 0, not %.40q", name, text)
+	}
+	return n
+}
