@@ -1,0 +1,61 @@
+package console
+
+import (
+	"encoding/json"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func TestLanguagesMatch(t *testing.T) {
+	values := func(text string) []string {
+		return slices.Compact(slices.Sorted(slices.Values(regexp.MustCompile(`\{\w+\}|\|`).FindAllString(text, -1))))
+	}
+	fileOf := map[string]string{}
+	for _, name := range must(filepath.Glob("messages/*.json")) {
+		var file map[string]map[language]string
+		if err := json.Unmarshal(must(os.ReadFile(name)), &file); err != nil {
+			t.Fatal(name, err)
+		}
+		for key, message := range file {
+			switch {
+			case fileOf[key] != "":
+				t.Errorf("%q is in %s and %s", key, fileOf[key], name)
+			case len(message) != 2 || message[english] == "" || message[german] == "":
+				t.Errorf("%q needs English and German", key)
+			case !slices.Equal(values(message[english]), values(message[german])):
+				t.Errorf("%q has other values or plurals in German than in English", key)
+			}
+			fileOf[key] = name
+		}
+	}
+}
+
+// A key is used where it stands in quotes, or where its beginning does, as in "status." + name.
+func TestMessagesAreUsedAndDefined(t *testing.T) {
+	var sources strings.Builder
+	for _, pattern := range []string{"*.go", "templates/*", "static/*.js"} {
+		for _, name := range must(filepath.Glob(pattern)) {
+			if !strings.HasSuffix(name, "_test.go") {
+				sources.Write(must(os.ReadFile(name)))
+			}
+		}
+	}
+	keys := slices.Sorted(maps.Keys(messages()))
+	for _, call := range regexp.MustCompile(`(?:\bt[ (](?:\(print )?|\.done\(.*, )"([\w.]+)"`).FindAllStringSubmatch(sources.String(), -1) {
+		isFamily := func(key string) bool { return strings.HasSuffix(call[1], ".") && strings.HasPrefix(key, call[1]) }
+		if !defined(call[1]) && !slices.ContainsFunc(keys, isFamily) {
+			t.Errorf("%q is used, and not defined", call[1])
+		}
+	}
+	for _, key := range keys {
+		family := key[:strings.LastIndexByte(key, '.')+1]
+		if !slices.ContainsFunc([]string{`"` + key + `"`, `"` + family + `"`, "`" + family + "${"}, func(use string) bool { return strings.Contains(sources.String(), use) }) {
+			t.Errorf("%q is defined, and not used", key)
+		}
+	}
+}
