@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -31,6 +32,9 @@ func (a *app) answerCommand() *cobra.Command {
 			if len(args) == 1 && f.text == "" {
 				return usagef(`missing CHOICE; "conductor runs show %s" lists the options`, args[0])
 			}
+			if f.temporal.wanted() {
+				return a.answerOnTemporal(command, args[0], append(args, "")[1], &f)
+			}
 			return withStore(func(s *store.Store) error { return a.answer(command, s, args[0], append(args, "")[1], &f) })
 		},
 	}
@@ -45,7 +49,11 @@ func (a *app) answer(command *cobra.Command, s *store.Store, id, choice string, 
 	if err != nil {
 		return err
 	}
-	wait, err := pickWait(s, run, f.key)
+	waits, err := local.Waits(s, run)
+	if err != nil {
+		return err
+	}
+	wait, err := pickWait(run, waits, f.key, f.temporal.words())
 	if err != nil {
 		return err
 	}
@@ -58,7 +66,11 @@ func (a *app) answer(command *cobra.Command, s *store.Store, id, choice string, 
 		return err
 	}
 	answer.Text = job.Secrets.Redact(answer.Text)
-	if err := local.Answer(s, run, wait, answer); err != nil {
+	recorded := "The answer is recorded. "
+	if err := local.Answer(s, run, wait, answer); errors.Is(err, local.ErrOverdue) {
+		a.warnf("%v", err)
+		recorded = ""
+	} else if err != nil {
 		return err
 	}
 	// An owner may pick the answer up, and even finish, before we can take the run.
@@ -66,7 +78,7 @@ func (a *app) answer(command *cobra.Command, s *store.Store, id, choice string, 
 		err = a.resume(command.Context(), job, run, &f.resumeFlags)
 	}
 	if run.Owned || errors.Is(err, store.ErrOwned) {
-		a.notef("The answer is recorded. The process that has run %q carries it on.", id)
+		a.notef("%sThe process that has run %q carries it on.", recorded, id)
 		return nil
 	}
 	return err
@@ -94,15 +106,12 @@ func (a *app) readAnswer(question engine.Question, choice, text string) (answer 
 }
 
 // pickWait finds the one open question that a key, or a pattern for its step, means.
-func pickWait(s *store.Store, run store.Run, key string) (local.Wait, error) {
-	waits, err := local.Waits(s, run)
-	if err != nil {
-		return local.Wait{}, err
-	}
+func pickWait(run store.Run, waits []local.Wait, key, flags string) (_ local.Wait, err error) {
 	var matched []local.Wait
 	for _, wait := range waits {
 		if wait.Key == key {
-			return wait, nil
+			matched = []local.Wait{wait}
+			break
 		}
 		pattern, path := engine.ParsePath(key), engine.ParsePath(wait.Key)
 		for end := len(path); end > 0; end-- {
@@ -115,6 +124,8 @@ func pickWait(s *store.Store, run store.Run, key string) (local.Wait, error) {
 	switch {
 	case len(waits) == 0:
 		return local.Wait{}, fmt.Errorf("run %q waits for no answer; it is %s", run.ID, run.Status)
+	case len(matched) > 0 && !slices.ContainsFunc(matched, func(w local.Wait) bool { return !isPlayed(w) }):
+		return local.Wait{}, errors.New(playedBy(run.ID))
 	case len(matched) == 1:
 		return matched[0], nil
 	case len(matched) == 0:
@@ -122,7 +133,7 @@ func pickWait(s *store.Store, run store.Run, key string) (local.Wait, error) {
 	default:
 		err = fmt.Errorf("%d questions wait, so --key must name one", len(matched))
 	}
-	return local.Wait{}, fmt.Errorf("%w:\n%s", err, strings.TrimRight(answerCommands(run.ID, waits), "\n"))
+	return local.Wait{}, fmt.Errorf("%w:\n%s", err, strings.TrimRight(answerCommands(run.ID, flags, waits), "\n"))
 }
 
 func completeAnswers(command *cobra.Command, args []string, typed string) (choices []string, _ cobra.ShellCompDirective) {
@@ -134,7 +145,8 @@ func completeAnswers(command *cobra.Command, args []string, typed string) (choic
 		if err != nil {
 			return err
 		}
-		wait, err := pickWait(s, run, command.Flag("key").Value.String())
+		waits, _ := local.Waits(s, run)
+		wait, err := pickWait(run, waits, command.Flag("key").Value.String(), "")
 		for _, option := range wait.Options {
 			if quote(option.Value) == option.Value {
 				choices = append(choices, option.Value)

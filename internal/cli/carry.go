@@ -26,8 +26,29 @@ import (
 
 type observer = func(time.Time, engine.Event)
 
+// continuation takes a run as far as it goes.
+type continuation = func(context.Context, local.Job) (local.Ending, error)
+
+// site is where a run lives.
+type site struct {
+	id    string
+	flags string // what a command needs in order to find it there
+	waits func() ([]local.Wait, error)
+}
+
+// here returns the site of a run in this machine's store.
+func (o *runOptions) here(s *store.Store, id string) site {
+	return site{id: id, flags: o.temporal.words(), waits: func() ([]local.Wait, error) {
+		run, err := s.Run(id)
+		if err != nil {
+			return nil, err
+		}
+		return local.Waits(s, run)
+	}}
+}
+
 // carry takes a run as far as it goes, with the terminal attached, and tells how it ended.
-func (a *app) carry(ctx context.Context, job local.Job, o runOptions, begin func(context.Context, local.Job) (local.Ending, error)) error {
+func (a *app) carry(ctx context.Context, job local.Job, o runOptions, at site, begin continuation) error {
 	if o.web {
 		a.warnf("--web is not offered in this version; follow the run here, or with \"conductor runs show\"")
 	}
@@ -56,23 +77,23 @@ func (a *app) carry(ctx context.Context, job local.Job, o runOptions, begin func
 	job.Spec.Metadata = job.Redact(job.Spec.Metadata)
 	job.Person = person{ui}
 	var underWay atomic.Bool
-	job.Observe = func(at time.Time, event engine.Event) {
+	job.Observe = func(when time.Time, event engine.Event) {
 		underWay.Store(true)
 		for _, observe := range observers {
-			observe(at, event)
+			observe(when, event)
 		}
 	}
 	ending, err := begin(ctx, job)
 	ui.Close()
 	if err != nil && underWay.Load() {
-		return fmt.Errorf("%w\nThen continue with: conductor resume %s", err, job.Spec.RunID)
+		return fmt.Errorf("%w\nThen continue with: conductor resume %s", err, at.id+at.flags)
 	} else if err != nil {
 		return err
 	}
 	if cost := job.Program.Root().Cost; cost.ShowSummary && cost.ShowPerAgent && ending.Status != store.Waiting {
 		a.showSpenders(ending.Spenders)
 	}
-	return a.conclude(job.Store, job.Spec.RunID, ending)
+	return a.conclude(at, ending)
 }
 
 type person struct{ *terminal.UI }
@@ -134,23 +155,27 @@ func (a *app) showSpenders(bills map[local.Spender]local.Bill) {
 }
 
 // conclude prints a run's result, or what would carry it on, and picks the exit code.
-func (a *app) conclude(s *store.Store, id string, ending local.Ending) error {
+func (a *app) conclude(at site, ending local.Ending) error {
+	id := at.id
 	if ending.Output != nil {
 		if err := a.printJSON(ending.Output); err != nil {
-			return fmt.Errorf("cannot print the result: %w; \"conductor runs show %s\" has it", err, id)
+			return fmt.Errorf("cannot print the result: %w; \"conductor runs show %s\" has it", err, id+at.flags)
 		}
 	}
-	resume := "conductor resume " + id
+	resume := "conductor resume " + id + at.flags
 	switch failure := ending.Error; {
 	case ending.Status == store.Completed:
 		return exit(ending.ExitCode)
 	case ending.Status == store.Waiting:
-		return cmp.Or(a.showWaits(s, id), error(exit(exitWaiting)))
+		return cmp.Or(a.showWaits(at), error(exit(exitWaiting)))
 	case ending.Status == store.Paused:
 		a.sayf("Run %q is paused: %s\nContinue it with: %s", id, failure.Message, resume)
 		return exit(exitWaiting)
 	case ending.Status == store.Interrupted:
 		a.sayf("Run %q is saved. Continue it with: %s", id, resume)
+		return exit(exitInterrupted)
+	case ending.Status == store.Running:
+		a.sayf("Run %q goes on without this command.\nFollow it with: %s\nEnd it with:    conductor runs cancel %s", id, resume, id+at.flags)
 		return exit(exitInterrupted)
 	case ending.Status == store.Cancelled:
 		return fmt.Errorf("run %q was cancelled", id)
@@ -176,27 +201,31 @@ func describeFailure(failure *engine.Failure) string {
 }
 
 // showWaits prints the commands that answer a parked run.
-func (a *app) showWaits(s *store.Store, id string) error {
-	run, err := s.Run(id)
-	if err != nil {
-		return err
-	}
-	waits, err := local.Waits(s, run)
+func (a *app) showWaits(at site) error {
+	waits, err := at.waits()
 	if err == nil {
-		a.sayf("Run %q is saved, and waits for %s.\n%s", id, diag.Count(len(waits), "answer"), strings.TrimRight(answerCommands(id, waits), "\n"))
+		a.sayf("Run %q is saved, and waits for %s.\n%s", at.id, diag.Count(len(waits), "answer"), strings.TrimRight(answerCommands(at.id, at.flags, waits), "\n"))
 	}
 	return err
 }
 
-func answerCommands(id string, waits []local.Wait) string {
+func isPlayed(wait local.Wait) bool { return wait.Kind == local.PlayQuestion }
+
+func playedBy(id string) string {
+	return fmt.Sprintf("run %q is played by a coding CLI; ask that to continue it", id)
+}
+
+func answerCommands(id, flags string, waits []local.Wait) string {
 	const mostShown = 5
 	var rows [][]string
+	several, played := len(waits) > 1, slices.ContainsFunc(waits, isPlayed)
+	waits = slices.DeleteFunc(slices.Clone(waits), isPlayed)
 	for _, wait := range waits[:min(len(waits), mostShown)] {
 		command := func(words string) string {
-			if len(waits) > 1 {
+			if several {
 				words += " --key " + quote(wait.Key)
 			}
-			return "conductor answer " + id + " " + words
+			return "conductor answer " + id + " " + words + flags
 		}
 		for i, option := range wait.Options {
 			choice := option.Value
@@ -214,7 +243,10 @@ func answerCommands(id string, waits []local.Wait) string {
 	}
 	text := table("  ", rows)
 	if len(waits) > mostShown {
-		text += fmt.Sprintf("  and %d more; \"conductor runs show %s --json\" lists all\n", len(waits)-mostShown, id)
+		text += fmt.Sprintf("  and %d more; \"conductor runs show %s --json\" lists all\n", len(waits)-mostShown, id+flags)
+	}
+	if played {
+		text += "  " + playedBy(id) + "\n"
 	}
 	return text
 }

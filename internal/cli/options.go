@@ -26,6 +26,7 @@ type runOptions struct {
 	maxIterations                                  int
 	budgetUSD                                      float64
 	budgetTokens                                   int64
+	temporal                                       temporalFlags
 }
 
 func (o *runOptions) register(command *cobra.Command) {
@@ -44,6 +45,7 @@ func (o *runOptions) register(command *cobra.Command) {
 	flags.StringVarP(&o.log, "log-file", "l", "", "append a full log to `FILE`, or to one in the state folder with \"auto\"")
 	flags.StringArrayVarP(&o.metadata, "metadata", "m", nil, "add `KEY=VALUE` to the run's metadata")
 	flags.BoolVar(&o.plain, "no-interactive", false, "print plain lines, even on a terminal; gates still ask")
+	o.temporal.register(command)
 	flags.BoolVar(&o.web, "web", false, "")
 	_ = flags.MarkHidden("web") // both flags were defined just above
 	_ = command.RegisterFlagCompletionFunc("provider", cobra.FixedCompletions(provider.Names(), cobra.ShellCompDirectiveNoFileComp))
@@ -58,6 +60,9 @@ func (o *runOptions) fromEnvironment() {
 func (o *runOptions) apply(command *cobra.Command, spec *local.Spec) (err error) {
 	if _, known := provider.Lookup(o.provider); o.provider != "" && !known {
 		return fmt.Errorf("unknown provider %q; %s", o.provider, diag.Suggestion(o.provider, provider.Names()))
+	}
+	if err := o.temporal.stray(); err != nil {
+		return err
 	}
 	changed := command.Flags().Changed
 	for name, n := range map[string]float64{"max-iterations": float64(o.maxIterations), "budget-usd": o.budgetUSD, "budget-tokens": float64(o.budgetTokens)} {

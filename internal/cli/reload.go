@@ -18,7 +18,7 @@ import (
 // reload reads and checks a run's files as they are now, and pins them in place of the old ones.
 func (a *app) reload(job *local.Job, f *resumeFlags, report *diag.Report) {
 	old := job.Spec.Bundle
-	options := check.Options{Provider: job.Spec.Provider, Scripted: job.Spec.Replies != nil || f.replies != ""}
+	options := check.Options{Provider: job.Spec.Provider, Scripted: job.Spec.Replies != nil || f.replies != "", Actions: installedActions}
 	job.Program = workflow.Load(old.Root, workflow.Outside{
 		Dir: old.Dir, Library: old.Library, Mark: old.Mark, ProviderReplaced: options.Provider != "" || options.Scripted,
 		LookupEnv: func(name string) (string, bool) {
@@ -76,7 +76,7 @@ func (a *app) rebind(job *local.Job, given *value.Map) error {
 }
 
 // continuation returns the way of going on that the flags ask for.
-func (f *resumeFlags) continuation(run store.Run) func(context.Context, local.Job) (local.Ending, error) {
+func (f *resumeFlags) continuation(run store.Run) continuation {
 	return func(ctx context.Context, job local.Job) (local.Ending, error) {
 		switch {
 		case f.from != "":

@@ -37,6 +37,9 @@ func (a *app) resumeCommand() *cobra.Command {
 		Args:              needs("[RUN]"),
 		ValidArgsFunction: completeRuns(store.Waiting, store.Paused, store.Interrupted, store.Failed),
 		RunE: func(command *cobra.Command, args []string) error {
+			if f.temporal.wanted() {
+				return a.resumeOnTemporal(command, args, &f)
+			}
 			if f.id != "" && f.from == "" {
 				return usagef("--run-id names the new run that --from starts")
 			}
@@ -164,7 +167,7 @@ func (a *app) resume(ctx context.Context, job local.Job, run store.Run, f *resum
 			return err
 		}
 		a.notef("Run %q has completed already.", run.ID)
-		return a.conclude(job.Store, run.ID, ending)
+		return a.conclude(f.here(job.Store, run.ID), ending)
 	}
-	return a.carry(ctx, job, f.runOptions, f.continuation(run))
+	return a.carry(ctx, job, f.runOptions, f.here(job.Store, job.Spec.RunID), f.continuation(run))
 }

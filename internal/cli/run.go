@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"os"
 	"regexp"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/conductor/conductor/internal/check"
+	"github.com/conductor/conductor/internal/config"
 	"github.com/conductor/conductor/internal/diag"
 	"github.com/conductor/conductor/internal/effect"
 	"github.com/conductor/conductor/internal/local"
@@ -46,6 +48,7 @@ func (a *app) runCommand() *cobra.Command {
 	flags.BoolVar(&f.dryRun, "dry-run", false, "print the plan, and run nothing")
 	flags.StringVar(&f.id, "run-id", "", "name the run `ID` in place of a random one")
 	f.register(command)
+	f.temporal.registerQueue(command)
 	a.sourceFlag(command)
 	flags.StringArrayVar(&f.instructions, "instructions", nil, "put the text of `FILE` ahead of every prompt")
 	flags.BoolVar(&f.workspace, "workspace-instructions", false, "likewise AGENTS.md, CLAUDE.md and Copilot's instruction files")
@@ -75,7 +78,11 @@ func (a *app) run(command *cobra.Command, path string, f *runFlags) error {
 		return err
 	}
 	var report diag.Report
-	job.Program = a.load(path, check.Options{Provider: spec.Provider, Scripted: f.replies != ""}, &report)
+	load := a.load
+	if f.temporal.wanted() {
+		load = a.loadForWorkers
+	}
+	job.Program = load(path, check.Options{Provider: spec.Provider, Scripted: f.replies != ""}, &report)
 	if job.Program != nil {
 		f.readReplies(spec, job.Program, &report)
 	}
@@ -105,12 +112,15 @@ func (a *app) run(command *cobra.Command, path string, f *runFlags) error {
 	if err := a.pinInstructions(&job, f); err != nil {
 		return err
 	}
+	if f.temporal.wanted() {
+		return a.runOnTemporal(command.Context(), job, f.runOptions)
+	}
 	if err := a.checkBackends(job); err != nil {
 		return err
 	}
 	return withStore(func(s *store.Store) error {
 		job.Store = s
-		return a.carry(command.Context(), job, f.runOptions, local.Start)
+		return a.carry(command.Context(), job, f.runOptions, f.here(s, spec.RunID), local.Start)
 	})
 }
 
@@ -121,7 +131,24 @@ func (a *app) sourceFlag(command *cobra.Command) {
 
 // load reads and checks a workflow. The program is nil if it could not be read at all.
 func (a *app) load(path string, options check.Options, report *diag.Report) *workflow.Program {
-	outside := workflow.Outside{Dir: a.dir, Library: a.source, LookupEnv: os.LookupEnv, ProviderReplaced: options.Provider != "" || options.Scripted}
+	options.Actions = installedActions
+	return a.loadWith(path, options, report, os.LookupEnv)
+}
+
+func installedActions() ([]string, error) {
+	dir, err := home()
+	if err != nil {
+		return nil, err
+	}
+	installed, err := config.Load(dir, os.LookupEnv)
+	if err != nil {
+		return nil, err
+	}
+	return slices.Sorted(maps.Keys(installed.Actions)), nil
+}
+
+func (a *app) loadWith(path string, options check.Options, report *diag.Report, lookupEnv func(string) (string, bool)) *workflow.Program {
+	outside := workflow.Outside{Dir: a.dir, Library: a.source, LookupEnv: lookupEnv, ProviderReplaced: options.Provider != "" || options.Scripted}
 	program := workflow.Load(path, outside, report)
 	if program != nil {
 		check.Program(program, options, report)

@@ -13,6 +13,7 @@ import (
 	"github.com/conductor/conductor/internal/diag"
 	"github.com/conductor/conductor/internal/local"
 	"github.com/conductor/conductor/internal/store"
+	"github.com/conductor/conductor/internal/temporal"
 	"github.com/conductor/conductor/internal/terminal"
 	"github.com/conductor/conductor/internal/value"
 	"github.com/conductor/conductor/internal/workflow"
@@ -20,7 +21,6 @@ import (
 
 func (a *app) runsCommand() *cobra.Command {
 	runs := a.listCommand("runs", "List, show, cancel, prune and export runs")
-	runs.SuggestFor = []string{"status", "stop", "checkpoint", "fleet", "replay"}
 	runs.SuggestFor = []string{"status", "stop", "checkpoint", "fleet", "replay"} // commands of the Python conductor
 	runs.AddCommand(a.listCommand("list", "List runs, newest first"), a.showRunCommand(), a.cancelCommand(), a.pruneCommand(), a.exportCommand())
 	return runs
@@ -29,22 +29,29 @@ func (a *app) runsCommand() *cobra.Command {
 func (a *app) listCommand(name, short string) *cobra.Command {
 	var asJSON bool
 	var status string
+	var t temporalFlags
 	command := &cobra.Command{
 		Use: name, Short: short, Args: needs(),
-		RunE: func(*cobra.Command, []string) error {
-			return withStore(func(s *store.Store) error { return a.listRuns(s, status, asJSON) })
+		RunE: func(command *cobra.Command, _ []string) error {
+			if ctx := command.Context(); t.wanted() {
+				return t.with(ctx, func(c *temporal.Client) error {
+					return a.listRuns(func() ([]store.Run, error) { return c.Runs(ctx) }, status, asJSON)
+				})
+			}
+			return withStore(func(s *store.Store) error { return a.listRuns(s.Runs, status, asJSON) })
 		},
 	}
+	t.register(command)
 	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	command.Flags().StringVar(&status, "status", "", "list only runs with this `STATUS`")
 	return command
 }
 
-func (a *app) listRuns(s *store.Store, status string, asJSON bool) error {
-	if known := strings.Fields("running waiting paused interrupted completed failed cancelled"); status != "" && !slices.Contains(known, status) {
+func (a *app) listRuns(list func() ([]store.Run, error), status string, asJSON bool) error {
+	if known := strings.Fields("queued running waiting paused interrupted completed failed cancelled"); status != "" && !slices.Contains(known, status) {
 		return usagef("unknown status %q; %s", status, diag.Suggestion(status, known))
 	}
-	runs, err := s.Runs()
+	runs, err := list()
 	runs = slices.DeleteFunc(runs, func(run store.Run) bool { return status != "" && string(run.Status) != status })
 	switch {
 	case err != nil:
@@ -65,26 +72,33 @@ func (a *app) listRuns(s *store.Store, status string, asJSON bool) error {
 
 func (a *app) showRunCommand() *cobra.Command {
 	var asJSON bool
+	var t temporalFlags
+	show := func(report *local.Report, err error) error {
+		if err != nil {
+			return err
+		} else if asJSON {
+			return a.printJSON(report)
+		}
+		a.showRun(report, t.words())
+		return nil
+	}
 	command := &cobra.Command{
 		Use: "show RUN", Short: "Show a run's steps, usage and result; with --verbose, each prompt and output",
 		Args: needs("RUN"), ValidArgsFunction: completeRuns(),
-		RunE: func(_ *cobra.Command, args []string) error {
+		RunE: func(command *cobra.Command, args []string) error {
+			if ctx := command.Context(); t.wanted() {
+				return t.with(ctx, func(c *temporal.Client) error { return show(c.Describe(ctx, args[0])) })
+			}
 			return withStore(func(s *store.Store) error {
 				run, err := s.Run(args[0])
 				if err != nil {
 					return err
 				}
-				report, err := local.Describe(s, run)
-				if err != nil {
-					return err
-				} else if asJSON {
-					return a.printJSON(report)
-				}
-				a.showRun(report)
-				return nil
+				return show(local.Describe(s, run))
 			})
 		},
 	}
+	t.register(command)
 	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	return command
 }
@@ -100,7 +114,7 @@ func describeUsage(u local.Usage) string {
 	return text
 }
 
-func (a *app) showRun(r *local.Report) {
+func (a *app) showRun(r *local.Report, flags string) {
 	head := [][]string{{"Run", r.ID}, {"Workflow", r.Workflow + " (" + r.File + ")"}, {"Status", string(r.Status)}, {"Started", r.Created.Format(time.DateTime)}}
 	if used := describeUsage(r.Usage); used != "" {
 		head = append(head, []string{"Tokens", used})
@@ -140,7 +154,7 @@ func (a *app) showRun(r *local.Report) {
 	}
 	for i, wait := range r.Waiting[:min(len(r.Waiting), 5)] {
 		if a.printf("\nWaiting at %s:\n%s\n", wait.Key, indented(wait.Prompt)); i == min(len(r.Waiting), 5)-1 {
-			a.printf("\n%s", answerCommands(r.ID, r.Waiting))
+			a.printf("\n%s", answerCommands(r.ID, flags, r.Waiting))
 		}
 	}
 	if r.Output != nil {
@@ -156,10 +170,14 @@ func indented(text string) string {
 }
 
 func (a *app) cancelCommand() *cobra.Command {
-	return &cobra.Command{
+	var t temporalFlags
+	command := &cobra.Command{
 		Use: "cancel RUN...", Short: "End runs for good, in whatever process they are",
 		Args: needs("RUN..."), ValidArgsFunction: completeRuns(store.Running, store.Waiting, store.Paused, store.Interrupted, store.Failed),
-		RunE: func(_ *cobra.Command, ids []string) error {
+		RunE: func(command *cobra.Command, ids []string) error {
+			if t.wanted() {
+				return a.cancelOnTemporal(command.Context(), &t, ids)
+			}
 			return withStore(func(s *store.Store) (err error) {
 				for _, id := range ids {
 					err = errors.Join(err, a.cancel(s, id))
@@ -168,6 +186,8 @@ func (a *app) cancelCommand() *cobra.Command {
 			})
 		},
 	}
+	t.register(command)
+	return command
 }
 
 func (a *app) cancel(s *store.Store, id string) error {
@@ -193,7 +213,7 @@ func (a *app) pruneCommand() *cobra.Command {
 	var keep int
 	var all, dryRun bool
 	command := &cobra.Command{
-		Use: "prune", Short: "Delete completed and cancelled runs", Args: needs(),
+		Use: "prune", Short: "Delete completed and cancelled runs from this machine's store", Args: needs(),
 		RunE: func(*cobra.Command, []string) error {
 			age, err := parseAge(olderThan)
 			if err != nil {

@@ -1,5 +1,66 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"context"
+	"log/slog"
+	"os"
+	"time"
 
-func (a *app) workerCommands() []*cobra.Command { return nil }
+	"github.com/spf13/cobra"
+
+	"github.com/conductor/conductor/internal/temporal"
+)
+
+func (a *app) workerCommands() []*cobra.Command {
+	var t temporalFlags
+	var options temporal.WorkerOptions
+	command := &cobra.Command{
+		Use:   "worker",
+		Short: "Carry out the runs on a Temporal server",
+		Long: "Carry out the runs on a Temporal server. Start as many as you like, on any machines.\n\n" +
+			"A worker needs the providers' keys in its environment, and no copy of any workflow.\nWhen it is told to stop, it takes no more work and finishes what it has begun.",
+		Example: `  conductor worker --temporal localhost:7233
+  conductor run review.yaml --temporal localhost:7233`,
+		Args: needs(),
+		RunE: func(command *cobra.Command, _ []string) error { return a.work(command.Context(), t, options) },
+	}
+	t.register(command)
+	t.registerQueue(command)
+	flags := command.Flags()
+	flags.Lookup("temporal").Usage = "the Temporal server's `HOST:PORT` (default: TEMPORAL_ADDRESS, or localhost:7233)"
+	flags.IntVar(&options.Concurrency, "concurrency", 50, "carry out at most `N` requests at once")
+	flags.DurationVar(&options.Drain, "drain", 5*time.Minute, "when told to stop, give requests this `TIME` to finish")
+	return []*cobra.Command{command}
+}
+
+func (a *app) work(ctx context.Context, t temporalFlags, options temporal.WorkerOptions) (err error) {
+	switch {
+	case options.Concurrency < 1:
+		return usagef("--concurrency must be at least 1")
+	case options.Drain < 0:
+		return usagef("--drain must not be negative")
+	case t.address == "off":
+		return usagef("a worker needs a Temporal server; give --temporal HOST:PORT")
+	}
+	if options.Home, err = home(); err != nil {
+		return err
+	}
+	level := slog.LevelWarn
+	if a.verbose {
+		level = slog.LevelDebug
+	} else if a.silent {
+		level = slog.LevelError
+	}
+	target := t.target()
+	target.Working, target.Log, options.Environ = true, slog.NewTextHandler(a.errOut, &slog.HandlerOptions{Level: level}), os.Environ()
+	c, err := temporal.Dial(ctx, target)
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+	a.notef("Serving the task queue %q of the namespace %q at %s, %d requests at once.", c.Queue(), c.Namespace, c.Address, options.Concurrency)
+	defer context.AfterFunc(ctx, func() {
+		a.notef("Stopping: requests under way have %s to finish. A second signal ends them now.", options.Drain)
+	})()
+	return temporal.NewWorker(c, options).Serve(ctx)
+}

@@ -1,11 +1,16 @@
 package local
 
 import (
+	"cmp"
+	"strconv"
+	"time"
+
 	"github.com/conductor/conductor/internal/engine"
+	"github.com/conductor/conductor/internal/replies"
 	"github.com/conductor/conductor/internal/secret"
 )
 
-// What another host needs in order to treat keys, failures and secrets as this one does.
+// What another host needs in order to treat keys, failures, secrets and questions as this one does.
 
 // Below returns a test for keys that are one of prefixes, or lie below one.
 func Below(prefixes []string) func(key string) bool { return below(prefixes) }
@@ -18,3 +23,35 @@ func Fresh(failure *engine.Failure) *engine.Failure { return fresh(failure) }
 
 // Show returns a copy of plain data for people to see, with secrets written as ${NAME}.
 func Show[T any](mark secret.Mark, data T) T { return show(mark, data) }
+
+// ModelLabel returns what people are told of the model of an agent that asks for model.
+func (s *Spec) ModelLabel(model string) string {
+	switch {
+	case s.Replies != nil:
+		return "scripted"
+	case s.Provider == "mock":
+		return "mock"
+	}
+	return cmp.Or(s.Model, model)
+}
+
+// StandIn answers for a person, where the run's options say how. It always answers a LimitQuestion.
+func (s *Spec) StandIn(player *replies.Player, question engine.Question) (answer engine.Answer, answered bool, err error) {
+	if question.Kind == engine.LimitQuestion {
+		return engine.Answer{Text: strconv.Itoa(max(0, s.MaxIterations-question.Limit)), Auto: true}, true, nil
+	}
+	if answer, answered, err = player.Answer(question); answered || !s.SkipGates || question.Role != "" || question.Kind == PlayQuestion {
+		return answer, answered, err
+	}
+	answer = question.Default
+	answer.Auto = true
+	return answer, true, nil
+}
+
+// Signed returns an answer as that of this machine's user, if it should name somebody and does not.
+func (w *Wait) Signed(answer engine.Answer) engine.Answer {
+	if w.Tracked() && answer.Responses == nil && !answer.TimedOut && !answer.Auto {
+		answer.Responses = []engine.Response{{By: localUser(), Choice: answer.Choice, Text: answer.Text, At: time.Now()}}
+	}
+	return answer
+}

@@ -1,0 +1,163 @@
+package temporal
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"slices"
+	"time"
+
+	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/serviceerror"
+	workflowpb "go.temporal.io/api/workflow/v1"
+	"go.temporal.io/api/workflowservice/v1"
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/contrib/envconfig"
+	"go.temporal.io/sdk/converter"
+	"go.temporal.io/sdk/log"
+
+	"github.com/conductor/conductor/internal/store"
+)
+
+// DefaultQueue is the task queue that runs and workers use unless they name another.
+const DefaultQueue = "conductor"
+
+// Target says where runs live. What it leaves out comes from Temporal's own settings: the
+// TEMPORAL_* variables and temporal.toml.
+type Target struct {
+	Address string
+	Queue   string
+	Blobs   string       // a folder that all workers and clients share
+	Log     slog.Handler // for the SDK; may be nil
+	// Working says that the client is a worker's.
+	Working bool
+}
+
+// Client starts, reads and steers runs. It is safe for concurrent use.
+type Client struct {
+	Address, Namespace string
+
+	sdk   client.Client
+	queue string
+	codec codec
+	data  converter.DataConverter // fails where the codec would stall
+}
+
+// Dial connects to a Temporal server.
+func Dial(ctx context.Context, target Target) (*Client, error) {
+	options, err := envconfig.LoadDefaultClientOptions()
+	if err != nil {
+		return nil, fmt.Errorf("cannot read Temporal's settings: %w", err)
+	}
+	if target.Blobs != "" {
+		if info, err := os.Stat(target.Blobs); err != nil || !info.IsDir() {
+			return nil, fmt.Errorf("the blob folder %q does not exist; it must be one that every worker and client shares", target.Blobs)
+		}
+	}
+	c := &Client{
+		Address: cmp.Or(target.Address, options.HostPort, client.DefaultHostPort), Namespace: cmp.Or(options.Namespace, client.DefaultNamespace),
+		queue: cmp.Or(target.Queue, DefaultQueue), codec: codec{target.Blobs, target.Working}, data: codec{blobs: target.Blobs}.converter(),
+	}
+	options.HostPort, options.DataConverter = c.Address, c.codec.converter()
+	options.Logger = log.NewStructuredLogger(slog.New(cmp.Or(target.Log, slog.DiscardHandler)))
+	if c.sdk, err = client.DialContext(ctx, options); err != nil {
+		return nil, fmt.Errorf("cannot reach Temporal at %s: %w\n\"temporal server start-dev\" starts a server on this machine", c.Address, err)
+	}
+	return c, nil
+}
+
+// Close ends the connection.
+func (c *Client) Close() { c.sdk.Close() }
+
+// Queue returns the name of the task queue.
+func (c *Client) Queue() string { return c.queue }
+
+func (c *Client) explain(err error) error {
+	if err == nil || errors.Is(err, context.Canceled) {
+		return err
+	}
+	return fmt.Errorf("the Temporal server at %s: %w", c.Address, err)
+}
+
+// describe returns a run's line in listings, and its current execution.
+func (c *Client) describe(ctx context.Context, id string) (store.Run, *workflowpb.WorkflowExecutionInfo, error) {
+	described, err := c.sdk.DescribeWorkflowExecution(ctx, id, "")
+	info := described.GetWorkflowExecutionInfo()
+	if errors.As(err, new(*serviceerror.NotFound)) || err == nil && info.GetType().GetName() != runWorkflow {
+		return store.Run{}, nil, fmt.Errorf("%w %q in the namespace %q at %s", store.ErrNoRun, id, c.Namespace, c.Address)
+	} else if err != nil {
+		return store.Run{}, nil, c.explain(err)
+	}
+	run, err := c.summaryOf(info)
+	return run, info, err
+}
+
+func (c *Client) summaryOf(info *workflowpb.WorkflowExecutionInfo) (run store.Run, err error) {
+	if err := c.data.FromPayload(info.GetMemo().GetFields()[summaryMemo], &run); err != nil {
+		return run, fmt.Errorf("run %q is damaged: %w", info.GetExecution().GetWorkflowId(), err)
+	}
+	if info.GetStatus() == enums.WORKFLOW_EXECUTION_STATUS_TERMINATED || info.GetStatus() == enums.WORKFLOW_EXECUTION_STATUS_TIMED_OUT {
+		run.Status = store.Cancelled
+	}
+	run.Created, run.Updated, run.Owned = run.Created.Local(), run.Updated.Local(), run.Status == store.Running
+	return run, nil
+}
+
+// Runs lists the runs of the namespace, newest first. The list may lag behind by a moment.
+func (c *Client) Runs(ctx context.Context) ([]store.Run, error) {
+	request := &workflowservice.ListWorkflowExecutionsRequest{Query: fmt.Sprintf("WorkflowType = %q AND ExecutionStatus != %q", runWorkflow, "ContinuedAsNew")}
+	runs, listed := []store.Run{}, map[string]bool{}
+	for {
+		response, err := c.sdk.ListWorkflow(ctx, request)
+		if err != nil {
+			return nil, c.explain(err)
+		}
+		for _, info := range response.GetExecutions() {
+			if run, err := c.summaryOf(info); err == nil && run.ID != "" && !listed[run.ID] {
+				runs, listed[run.ID] = append(runs, run), true
+			}
+		}
+		if request.NextPageToken = response.GetNextPageToken(); len(request.NextPageToken) == 0 {
+			slices.SortStableFunc(runs, func(a, b store.Run) int { return b.Created.Compare(a.Created) })
+			return runs, nil
+		}
+	}
+}
+
+// Cancel ends a run for good, and waits until a worker has stopped its requests.
+func (c *Client) Cancel(ctx context.Context, id string) error {
+	run, info, err := c.describe(ctx, id)
+	if err != nil || run.Status == store.Cancelled {
+		return err
+	} else if info.GetStatus() != enums.WORKFLOW_EXECUTION_STATUS_RUNNING {
+		return fmt.Errorf("run %q has ended already; it is %s", id, run.Status)
+	}
+	if err := c.sdk.CancelWorkflow(ctx, id, ""); err != nil {
+		return c.explain(err)
+	}
+	waiting, cancel := context.WithTimeout(ctx, 2*taskTimeout)
+	defer cancel()
+	_ = c.sdk.GetWorkflow(waiting, id, "").Get(waiting, nil) // the status says how it ended
+	switch run, _, err = c.describe(ctx, id); {
+	case err != nil || run.Status == store.Cancelled:
+		return err
+	case waiting.Err() != nil:
+		return fmt.Errorf("no worker has stopped run %q yet; the next one to see it will", id)
+	}
+	return fmt.Errorf("run %q ended before it could be cancelled; it is %s", id, run.Status)
+}
+
+// unattended reports whether no worker is known to poll a task queue.
+func (c *Client) unattended(ctx context.Context, queue string) bool {
+	const longPoll = 70 * time.Second
+	described, err := c.sdk.DescribeTaskQueue(ctx, queue, enums.TASK_QUEUE_TYPE_WORKFLOW)
+	for _, poller := range described.GetPollers() {
+		if time.Since(poller.GetLastAccessTime().AsTime()) < longPoll {
+			return false
+		}
+	}
+	return err == nil
+}

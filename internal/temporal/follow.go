@@ -1,0 +1,347 @@
+package temporal
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/serviceerror"
+	"go.temporal.io/sdk/client"
+
+	"github.com/conductor/conductor/internal/engine"
+	"github.com/conductor/conductor/internal/local"
+	"github.com/conductor/conductor/internal/store"
+	"github.com/conductor/conductor/internal/value"
+)
+
+// Start hands a new run to the workers, and follows it until it rests or ctx ends. Leaving does not
+// stop it; the status is then Running. The job's Store is not used.
+func (c *Client) Start(ctx context.Context, job local.Job) (local.Ending, error) {
+	root, id, now := job.Program.Root(), job.Spec.RunID, time.Now()
+	input := runInput{pinned: pinned{Version, job.Spec}}
+	input.Summary = store.Run{ID: id, Workflow: root.Name, File: root.File, Status: store.Running, Created: now, Updated: now}
+	if _, err := c.codec.measure(input); err != nil {
+		return local.Ending{}, tooLarge("the workflow with its inputs", err)
+	}
+	execution, err := c.sdk.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
+		ID: id, TaskQueue: c.queue, WorkflowTaskTimeout: taskTimeout, Memo: map[string]any{summaryMemo: input.Summary},
+		WorkflowIDReusePolicy: enums.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE, WorkflowExecutionErrorWhenAlreadyStarted: true,
+	}, runWorkflow, input)
+	if errors.As(err, new(*serviceerror.WorkflowExecutionAlreadyStarted)) {
+		return local.Ending{}, fmt.Errorf("the namespace %q has a run %q already; resume it, or choose another --run-id", c.Namespace, id)
+	} else if err != nil {
+		return local.Ending{}, c.explain(err)
+	}
+	return c.follow(ctx, job, execution.GetRunID(), "")
+}
+
+// Resume carries a run on with the options in job.Spec, and follows it as Start does. One that is
+// running with those options is only followed.
+func (c *Client) Resume(ctx context.Context, job local.Job, s *Standing) (local.Ending, error) {
+	return c.steer(ctx, job, s, command{})
+}
+
+// Answer answers an open question, and then is Resume.
+func (c *Client) Answer(ctx context.Context, job local.Job, s *Standing, wait local.Wait, answer engine.Answer) (local.Ending, error) {
+	return c.steer(ctx, job, s, answering(job, wait, answer))
+}
+
+func answering(job local.Job, wait local.Wait, answer engine.Answer) command {
+	answer.Text = job.Secrets.Redact(answer.Text)
+	return command{Key: wait.Key, Answer: new(wait.Signed(answer)), At: time.Now()}
+}
+
+func (c *Client) steer(ctx context.Context, job local.Job, s *Standing, order command) (local.Ending, error) {
+	if s.closed {
+		return s.Ending, nil
+	}
+	order.ID, order.Options = rand.Text(), optionsOf(job.Spec)
+	if err := c.signal(ctx, s.Run.ID, order); err != nil {
+		return local.Ending{}, err
+	}
+	return c.follow(ctx, job, s.execution, order.ID)
+}
+
+func (c *Client) signal(ctx context.Context, id string, order command) error {
+	if _, err := c.codec.measure(order); err != nil {
+		return tooLarge("the answer with its options", err)
+	}
+	err := c.sdk.SignalWorkflow(ctx, id, "", commandSignal, order)
+	if errors.As(err, new(*serviceerror.NotFound)) {
+		return nil // it has ended just now, as its history will say
+	}
+	return c.explain(err)
+}
+
+// follower shows a run to the observer of a job, and puts its questions to the person.
+type follower struct {
+	*Client
+	Standing
+	job     local.Job
+	news    chan news
+	helpers sync.WaitGroup
+
+	awaited string         // the command before which all is old news
+	begun   []engine.Event // the steps that were under way by then
+	rest    *rest          // set while the run rests
+	total   local.Bill
+
+	asked    map[string]bool
+	asking   string // the key of the question that the person has now
+	withdraw context.CancelFunc
+	detached bool // the person will not answer
+}
+
+// news is what a follower's helpers tell it. One field is set.
+type news struct {
+	notes   []note
+	renewed bool // the run continues as new, and will name its questions again
+	closed  bool
+	warning string
+	said    *said
+	err     error
+}
+
+type said struct {
+	wait   local.Wait
+	answer engine.Answer
+	err    error
+}
+
+func (c *Client) follow(ctx context.Context, job local.Job, execution, awaited string) (local.Ending, error) {
+	f := &follower{Client: c, job: job, awaited: awaited, news: make(chan news), asked: map[string]bool{}, detached: job.Person == nil}
+	f.Spec, f.open, f.Ending.Status = job.Spec, map[string]opened{}, store.Running
+	defer f.helpers.Wait()
+	ctx, leave := context.WithCancel(ctx)
+	defer leave()
+	f.helpers.Go(func() { f.tail(ctx, job.Spec.RunID, execution) })
+	err := f.listen(ctx)
+	if errors.Is(err, context.Canceled) || ctx.Err() != nil {
+		return local.Ending{Status: store.Running}, nil
+	} else if err != nil {
+		return local.Ending{}, err
+	}
+	ended := engine.Event{Type: engine.RunEnded, Status: string(f.Ending.Status), Error: f.Ending.Error}
+	if f.Ending.Output != nil {
+		ended.Output = &value.Box{V: f.Ending.Output}
+	}
+	f.announce(ended)
+	return f.Ending, nil
+}
+
+// listen returns once the run rests, with nothing that the person here could do about it.
+func (f *follower) listen(ctx context.Context) error {
+	for f.rest == nil || f.awaited != "" || f.Ending.Status == store.Waiting && !f.detached {
+		var n news
+		select {
+		case n = <-f.news:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+		switch {
+		case n.closed:
+			if f.rest == nil || f.Ending.Output == nil { // Temporal's own tools leave no note
+				f.Ending = local.Ending{Status: store.Cancelled}
+			}
+			return nil
+		case n.renewed:
+			clear(f.open)
+		case n.warning != "":
+			f.observe(time.Now(), engine.Event{Type: engine.Warning, Text: n.warning})
+		case n.said != nil:
+			n.err = f.respond(ctx, *n.said)
+		}
+		for i := 0; i < len(n.notes) && n.err == nil; i++ {
+			n.err = f.take(n.notes[i])
+		}
+		if n.err != nil {
+			return n.err
+		}
+		f.attend(ctx)
+	}
+	return nil
+}
+
+func (f *follower) tell(ctx context.Context, n news) {
+	select {
+	case f.news <- n:
+	case <-ctx.Done():
+	}
+}
+
+// tail passes on the notes of a workflow, from one history to the next, and those of its children.
+func (f *follower) tail(ctx context.Context, id, execution string) {
+	children := map[string]chan struct{}{}
+	for event, err := range f.events(ctx, id, execution, true, 0) {
+		var notes []note
+		if err == nil {
+			notes, err = f.notesOf(event)
+		}
+		child := event.GetChildWorkflowExecutionStartedEventAttributes().GetWorkflowExecution()
+		switch done := children[event.GetChildWorkflowExecutionCompletedEventAttributes().GetWorkflowExecution().GetWorkflowId()]; {
+		case err != nil || notes != nil:
+			f.tell(ctx, news{notes: notes, err: err})
+		case child != nil:
+			done := make(chan struct{})
+			children[child.GetWorkflowId()] = done
+			f.helpers.Go(func() {
+				defer close(done)
+				f.tail(ctx, child.GetWorkflowId(), child.GetRunId())
+			})
+		case done != nil: // what it did comes before what follows from that
+			<-done
+		case event.GetEventId() == 1 && id == f.job.Spec.RunID:
+			f.helpers.Go(func() {
+				f.lookForWorkers(ctx, event.GetWorkflowExecutionStartedEventAttributes().GetTaskQueue().GetName())
+			})
+		case event.GetWorkflowTaskFailedEventAttributes().GetFailure().GetApplicationFailureInfo() != nil:
+			fault := event.GetWorkflowTaskFailedEventAttributes()
+			f.tell(ctx, news{warning: fmt.Sprintf("the worker %s could not go on, and the run waits for one that can: %s", fault.GetIdentity(), fault.GetFailure().GetMessage())})
+		case event.GetEventType() == enums.EVENT_TYPE_WORKFLOW_EXECUTION_CONTINUED_AS_NEW:
+			f.tell(ctx, news{renewed: true})
+			f.helpers.Go(func() {
+				f.tail(ctx, id, event.GetWorkflowExecutionContinuedAsNewEventAttributes().GetNewExecutionRunId())
+			})
+			return
+		}
+	}
+	if id == f.job.Spec.RunID {
+		f.tell(ctx, news{closed: true})
+	}
+}
+
+func (f *follower) lookForWorkers(ctx context.Context, queue string) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(3 * time.Second):
+		if f.unattended(ctx, queue) {
+			f.tell(ctx, news{warning: fmt.Sprintf("no worker serves the task queue %q; the run waits for \"conductor worker\"", queue)})
+		}
+	}
+}
+
+func (f *follower) take(n note) error {
+	switch f.apply(n); {
+	case n.Rest != nil && !n.Rest.Passing:
+		f.rest, f.total = n.Rest, n.Rest.Total
+	case n.Running, n.Closed != "" && f.Ending.Status == store.Waiting:
+		f.rest = nil
+	case n.Heard != nil && f.awaited != "" && n.Heard.ID == f.awaited:
+		return f.arrive(n.Heard)
+	}
+	if n.Closed != "" {
+		if delete(f.asked, n.Closed); n.Closed == f.asking {
+			f.withdraw()
+		}
+	}
+	if f.awaited != "" {
+		f.remember(n.Event)
+		return nil
+	}
+	for _, line := range n.Seen {
+		f.observe(line.At, *line.Event)
+	}
+	if n.Event != nil && n.Event.Type != engine.RunResumed && n.Event.Type != engine.RunEnded {
+		f.observe(n.At, *n.Event)
+	}
+	return nil
+}
+
+// remember keeps track of the steps that have begun and not ended.
+func (f *follower) remember(event *engine.Event) {
+	switch {
+	case event == nil:
+	case event.Type == engine.StepStarted || event.Type == engine.FanOut:
+		f.begun = append(f.begun, *event)
+	case event.Type == engine.StepCompleted || event.Type == engine.StepFailed:
+		f.begun = slices.DeleteFunc(f.begun, func(e engine.Event) bool { return engine.Inside(e.Key, event.Key) })
+		for i, e := range f.begun {
+			if e.Type == engine.FanOut && e.Key == event.Parent {
+				f.begun[i].Count--
+			}
+		}
+	}
+}
+
+// arrive begins the news, now that the run has heard our command.
+func (f *follower) arrive(h *heard) error {
+	if h.Late {
+		return fmt.Errorf("the question %w, or has been withdrawn", store.ErrAnswered)
+	}
+	f.awaited, f.rest, f.total = "", nil, h.Total
+	f.announce(engine.Event{Type: engine.RunResumed, Metadata: f.job.Program.Root().Metadata.With(f.job.Spec.Metadata)})
+	for _, event := range f.begun {
+		f.observe(time.Now(), event)
+	}
+	if h.Overdue {
+		f.observe(time.Now(), engine.Event{Type: engine.Warning, Text: local.ErrOverdue.Error()})
+	}
+	return nil
+}
+
+func (f *follower) announce(event engine.Event) {
+	event.Key, event.Name, event.Usage, event.Cost = f.job.Spec.RunID, f.job.Program.Root().Name, f.total.Usage, f.total.Cost()
+	f.observe(time.Now(), event)
+}
+
+func (f *follower) observe(at time.Time, event engine.Event) {
+	if f.job.Observe != nil {
+		f.job.Observe(at, event)
+	}
+}
+
+// attend puts the next question. Someone at a terminal is asked at once. Lines from a pipe cannot
+// see which branch came first, so they wait until the order is that of the workflow.
+func (f *follower) attend(ctx context.Context) {
+	if f.detached || f.asking != "" || f.awaited != "" {
+		return
+	}
+	var next opened
+	if f.job.Person.Interactive() {
+		for key, o := range f.open {
+			if !f.asked[key] && (next.Key == "" || o.number < next.number) {
+				next = o
+			}
+		}
+	} else if f.rest != nil && !f.asked[f.rest.First] {
+		next = f.open[f.rest.First]
+	}
+	if next.Key == "" {
+		return
+	}
+	question := next.Question
+	if local.ParentOf(next.StepKey) != "" {
+		question.Step = next.StepKey // one of several branches: say which
+	}
+	asking, withdraw := context.WithCancel(ctx)
+	f.asking, f.withdraw = next.Key, withdraw
+	f.helpers.Go(func() {
+		defer withdraw()
+		answer, err := f.job.Person.Ask(asking, question)
+		if asking.Err() != nil {
+			err = errWithdrawn
+		}
+		f.tell(ctx, news{said: &said{next.Wait, answer, err}})
+	})
+}
+
+var errWithdrawn = errors.New("the question is no longer open")
+
+func (f *follower) respond(ctx context.Context, s said) error {
+	f.asking = ""
+	switch {
+	case errors.Is(s.err, local.ErrNobody):
+		f.detached = true
+	case s.err == nil:
+		f.asked[s.wait.Key] = true
+		return f.signal(ctx, f.job.Spec.RunID, answering(f.job, s.wait, s.answer))
+	case !errors.Is(s.err, errWithdrawn):
+		return s.err
+	}
+	return nil
+}

@@ -1,0 +1,136 @@
+package temporal
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	flow "go.temporal.io/sdk/workflow"
+
+	"github.com/conductor/conductor/internal/engine"
+	"github.com/conductor/conductor/internal/local"
+)
+
+// scope is work that is cut short together. Temporal's contexts have no causes, so it adds them.
+type scope struct {
+	outer  *scope
+	ctx    flow.Context // for activities, timers and child workflows; a coroutine waits on its own
+	cancel flow.CancelFunc
+	cause  error
+	// start starts the clock of a time limit. It is called before anything takes time, and not at
+	// all if the work is only walked again, which so leaves nothing in the history.
+	start func()
+}
+
+// inner returns a scope inside s, which may be nil.
+func (s *scope) inner(ctx flow.Context) *scope {
+	inner := &scope{outer: s}
+	inner.ctx, inner.cancel = flow.WithCancel(ctx)
+	return inner
+}
+
+func (s *scope) cut(cause error) {
+	if s.stopped() == nil {
+		s.cause = cause
+	}
+	s.cancel()
+}
+
+// stopped returns the outermost reason to stop, if there is one.
+func (s *scope) stopped() (cause error) {
+	for ; s != nil; s = s.outer {
+		if s.cause != nil {
+			cause = s.cause
+		} else if s.outer == nil && s.ctx.Err() != nil {
+			cause = errCancelled
+		}
+	}
+	return cause
+}
+
+func (s *scope) startClocks() {
+	for ; s != nil; s = s.outer {
+		if start := s.start; start != nil {
+			s.start = nil
+			start()
+		}
+	}
+}
+
+type budget struct {
+	scope string
+	engine.Limits
+}
+
+// Within implements engine.Host.
+func (b *branch) Within(key string, limits engine.Limits, body func(engine.Host) error) error {
+	if limits.Lock != "" {
+		return b.locked(key, limits.Lock, body)
+	}
+	raceKey := engine.Below(key, "timeout")
+	if err := b.raced(key, raceKey); err != nil {
+		return err
+	}
+	inner := *b
+	if limits.USD > 0 || limits.Tokens > 0 {
+		inner.budgets = append(slices.Clip(b.budgets), budget{key, limits})
+	}
+	if limits.Time == 0 {
+		return body(&inner)
+	}
+	s, expired := b.scope.inner(b.scope.ctx), errors.New("out of time")
+	defer s.cancel()
+	var started time.Time
+	s.start = func() {
+		left := limits.Time - b.Used[key]
+		if started = b.Clock.Now(b.ctx); left <= 0 {
+			s.cut(expired)
+			return
+		}
+		timer := b.Clock.Timer(s.ctx, left)
+		flow.Go(b.ctx, func(ctx flow.Context) {
+			if timer.Get(ctx, nil) == nil {
+				s.cut(expired)
+			}
+		})
+	}
+	inner.scope = s
+	err := body(&inner)
+	switch {
+	case errors.Is(err, expired):
+		delete(b.Used, key)
+		return b.endRace(key, raceKey, engine.Failf(engine.Timeout, "timed out after %s (%s)", limits.Time, limits.Setting))
+	case isStop(err) && !started.IsZero():
+		b.Used[key] += b.Clock.Now(b.ctx).Sub(started)
+	case !isStop(err):
+		delete(b.Used, key)
+	}
+	return err
+}
+
+// isStop reports whether an error leaves work half done, to be walked again.
+func isStop(err error) bool { return err != nil && !errors.As(err, new(*engine.Failure)) }
+
+// raced returns the recorded failure that cut the work below scope short, if there is one.
+func (b *branch) raced(scope, key string) error {
+	failure := b.Records[key].Race
+	if failure == nil {
+		return nil
+	}
+	for _, step := range b.Begun {
+		if engine.Inside(step, scope) {
+			b.player.Meet(engine.Cue{Step: step})
+		}
+	}
+	return local.Fresh(failure)
+}
+
+// endRace records the failure that cut the work below scope short. Which of that work had ended
+// is a matter of chance, so it is not walked again.
+func (b *branch) endRace(scope, key string, failure *engine.Failure) error {
+	failure.Redo = append(failure.Redo, key)
+	b.Records[key] = record{Race: failure}
+	b.closeWaits(scope)
+	b.release(scope)
+	return local.Fresh(failure)
+}

@@ -1,0 +1,274 @@
+package temporal
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"time"
+
+	"go.temporal.io/api/serviceerror"
+	"go.temporal.io/sdk/activity"
+	sdk "go.temporal.io/sdk/temporal"
+	"go.temporal.io/sdk/worker"
+	flow "go.temporal.io/sdk/workflow"
+
+	"github.com/conductor/conductor/internal/diag"
+	"github.com/conductor/conductor/internal/effect"
+	"github.com/conductor/conductor/internal/engine"
+	"github.com/conductor/conductor/internal/local"
+	"github.com/conductor/conductor/internal/secret"
+	"github.com/conductor/conductor/internal/store"
+)
+
+const (
+	heartbeatEvery   = time.Second // also how soon a request hears that it is cancelled
+	heartbeatTimeout = 10 * time.Second
+	taskTimeout      = 15 * time.Second
+	longestRequest   = 365 * 24 * time.Hour // Temporal demands a limit; the workflow sets the real ones
+	mostAttempts     = 10                   // so that a request which kills its worker does not go round for ever
+)
+
+// order is the input of an activity. The worker reads the rest of the run's spec from its history, once.
+type order struct {
+	Run     string         `json:"run"`
+	Mark    secret.Mark    `json:"mark"`
+	Choices effect.Choices `json:"choices"`
+	Request engine.Request `json:"request"`
+}
+
+// outcome is the result of an activity. With a Refusal, or if it was Stopped, Result is only what was spent.
+type outcome struct {
+	Result  engine.Result   `json:"result"`
+	Refusal *effect.Refusal `json:"refusal,omitempty"`
+	Stopped bool            `json:"stopped,omitempty"`
+	Seen    []local.Line    `json:"seen,omitempty"`
+}
+
+// WorkerOptions say how a worker works.
+type WorkerOptions struct {
+	Concurrency int           // how many requests it carries out at once
+	Drain       time.Duration // how long they may still take once it is told to stop
+	Environ     []string      // has the keys
+	Home        string        // the state folder, which has the configuration
+	Open        effect.Opener // nil for the real backends
+	Tuning      Tuning
+}
+
+// Worker walks runs and carries out their requests.
+type Worker struct {
+	client  *Client
+	options WorkerOptions
+	codec   codec
+	working sync.WaitGroup
+
+	mu     sync.Mutex
+	guests map[guestKey]*guest
+}
+
+// guest is a run that has made requests here lately, with the backends and MCP servers that those have started.
+type guest struct {
+	ready  sync.Mutex // held while runner is made
+	runner *effect.Runner
+	busy   int
+}
+
+type guestKey struct {
+	run     string
+	mark    secret.Mark // tells a run from an earlier one of the same name
+	choices effect.Choices
+}
+
+// NewWorker returns a worker that has not started.
+func NewWorker(c *Client, options WorkerOptions) *Worker {
+	options.Tuning = options.Tuning.withDefaults()
+	return &Worker{client: c, options: options, codec: c.codec, guests: map[guestKey]*guest{}}
+}
+
+func (w *Worker) register(registry worker.WorkflowRegistry) {
+	registry.RegisterWorkflowWithOptions(w.run, flow.RegisterOptions{Name: runWorkflow})
+	registry.RegisterWorkflowWithOptions(w.slice, flow.RegisterOptions{Name: sliceWorkflow})
+}
+
+// Serve works until ctx ends, and then lets the requests that it has begun finish.
+func (w *Worker) Serve(ctx context.Context) error {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	polling := worker.New(w.client.sdk, w.client.queue, worker.Options{
+		MaxConcurrentActivityExecutionSize: w.options.Concurrency, WorkerStopTimeout: w.options.Drain,
+		MaxConcurrentActivityTaskPollers: 4, MaxConcurrentWorkflowTaskPollers: 4,
+		DeadlockDetectionTimeout: time.Minute, // a step may work on megabytes, on a busy machine
+		OnFatalError:             stop,
+	})
+	w.register(polling)
+	for _, name := range []string{turnActivity, toolActivity, scriptActivity, actionActivity, filesActivity} {
+		polling.RegisterActivityWithOptions(w.do, activity.RegisterOptions{Name: name})
+	}
+	if err := polling.Start(); err != nil {
+		return w.client.explain(err)
+	}
+	for ticker := time.Tick(5 * time.Second); ctx.Err() == nil; {
+		select {
+		case <-ctx.Done():
+		case <-ticker:
+			w.dismiss(func(run string) bool { return w.client.rests(ctx, run) })
+		}
+	}
+	polling.Stop()
+	w.working.Wait()
+	w.dismiss(func(string) bool { return true })
+	if cause := context.Cause(ctx); !errors.Is(cause, context.Canceled) {
+		return w.client.explain(cause)
+	}
+	return nil
+}
+
+// dismiss ends the processes of the runs that have no request here now, and pass a test.
+func (w *Worker) dismiss(done func(run string) bool) {
+	var idle []guestKey
+	w.mu.Lock()
+	for key, g := range w.guests {
+		if g.busy == 0 {
+			idle = append(idle, key)
+		}
+	}
+	w.mu.Unlock()
+	for _, key := range idle {
+		if !done(key.run) {
+			continue
+		}
+		w.mu.Lock()
+		g := w.guests[key]
+		leaves := g.busy == 0
+		if leaves {
+			delete(w.guests, key)
+		}
+		w.mu.Unlock()
+		if leaves && g.runner != nil {
+			_ = g.runner.Close() // whatever a child made of being ended
+			_ = os.RemoveAll(g.runner.Scratch)
+		}
+	}
+}
+
+// rests reports whether a run is known to do nothing now.
+func (c *Client) rests(ctx context.Context, id string) bool {
+	run, _, err := c.describe(ctx, id)
+	return errors.Is(err, store.ErrNoRun) || err == nil && run.Status != store.Running
+}
+
+// runner returns what carries out the requests of an order's run, and a function to call after it.
+func (w *Worker) runner(ctx context.Context, o order) (runner *effect.Runner, leave func(), err error) {
+	key := guestKey{o.Run, o.Mark, o.Choices}
+	w.mu.Lock()
+	g := cmp.Or(w.guests[key], &guest{})
+	w.guests[key] = g
+	g.busy++
+	w.mu.Unlock()
+	g.ready.Lock()
+	defer g.ready.Unlock()
+	if g.runner == nil {
+		g.runner, err = w.newRunner(ctx, o.Choices)
+	}
+	return g.runner, func() {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		g.busy--
+	}, err
+}
+
+func (w *Worker) newRunner(ctx context.Context, choices effect.Choices) (*effect.Runner, error) {
+	execution := activity.GetInfo(ctx).WorkflowExecution
+	started, err := w.client.started(ctx, execution.ID, execution.RunID)
+	var p pinned
+	if err == nil {
+		err = w.client.data.FromPayloads(started.GetInput(), &p)
+	}
+	if err != nil {
+		return nil, err
+	}
+	var report diag.Report
+	program := p.Spec.Bundle.Load(&report)
+	if report.Failed() {
+		return nil, &report
+	}
+	literals := program.Literals
+	if len(literals) > 0 {
+		literals, _ = local.Unpinned(program)
+	}
+	scratch, err := os.MkdirTemp("", "conductor-")
+	if err != nil {
+		return nil, err
+	}
+	return effect.New(effect.Options{
+		Choices: choices, RunID: p.Spec.RunID, Program: program, Secrets: effect.Secrets(p.Spec.Bundle, w.options.Environ, literals),
+		Environ: w.options.Environ, Tag: rand.Text(), Scratch: scratch, Home: w.options.Home, Open: w.options.Open,
+	}), nil
+}
+
+// do is the activity. It returns an error only if this worker had to give the request up.
+func (w *Worker) do(ctx context.Context, o order) (done outcome, err error) {
+	w.working.Add(1)
+	defer w.working.Done()
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	go w.beat(ctx, stop)
+
+	runner, leave, err := w.runner(ctx, o)
+	defer leave()
+	if err != nil {
+		done.Refusal = &effect.Refusal{Kind: engine.ProviderError, Message: fmt.Sprintf("a worker could not take the run up: %v", err)}
+		return done, ctx.Err()
+	}
+	if o.Request.Turn != nil && runner.Limited() {
+		_ = runner.Admit(ctx, o.Request.Turn) // Do meets the same error
+	}
+	var mu sync.Mutex
+	done.Result, err = runner.Do(ctx, o.Request, func(event engine.Event) {
+		const mostSeen = 200
+		mu.Lock()
+		defer mu.Unlock()
+		if event.Key = o.Request.Step; event.Type == engine.TurnEnded || event.Type != engine.Streamed && len(done.Seen) < mostSeen {
+			done.Seen = append(done.Seen, local.Line{At: time.Now(), Event: &event})
+		}
+	})
+	switch {
+	case err == nil || errors.As(err, &done.Refusal):
+	case sdk.IsCanceledError(context.Cause(ctx)):
+		done.Stopped = true
+	default:
+		return outcome{}, err
+	}
+	// Temporal would answer an oversized result by having the request made again.
+	if _, err := w.codec.measure(done); err != nil {
+		spent := engine.Result{Provider: done.Result.Provider, Cost: done.Result.Cost, Reply: billOf(done.Result.Reply)}
+		done = outcome{Result: spent, Refusal: tooLarge(fmt.Sprintf("the result of step %q", o.Request.Step), err)}
+	}
+	return done, nil
+}
+
+// beat tells the server that a request is alive. The SDK's own heartbeat would give a paid call up
+// as soon as the server is away; this one does only once the server may have given it to another.
+func (w *Worker) beat(ctx context.Context, stop context.CancelCauseFunc) {
+	token, heard := activity.GetInfo(ctx).TaskToken, time.Now()
+	ticker := time.NewTicker(heartbeatEvery)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+		call, cancel := context.WithDeadline(ctx, heard.Add(heartbeatTimeout))
+		err := w.client.sdk.RecordActivityHeartbeat(call, token)
+		switch cancel(); {
+		case err == nil:
+			heard = time.Now()
+		case sdk.IsCanceledError(err), errors.As(err, new(*serviceerror.NotFound)), time.Since(heard) >= heartbeatTimeout:
+			stop(err)
+		}
+	}
+}
