@@ -134,7 +134,13 @@ func (a *app) root() *cobra.Command {
 	return root
 }
 
+// release is set by the linker in a release's archives.
+var release string
+
 func version() string {
+	if release != "" {
+		return release
+	}
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
 		return info.Main.Version
 	}

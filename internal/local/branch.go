@@ -79,7 +79,7 @@ func (b *branch) raced(scope, key string, walk func()) error {
 			}
 		}
 		b.release(scope)
-		return fresh(rec.Race)
+		return Fresh(rec.Race)
 	}
 	walk()
 	if b.cut {
@@ -127,7 +127,7 @@ func (b *branch) Do(key string, request engine.Request) (result engine.Result, e
 		return result, err
 	}
 	result = *rec.Result
-	result.Failure = fresh(result.Failure)
+	result.Failure = Fresh(result.Failure)
 	return result, nil
 }
 
@@ -145,7 +145,7 @@ func (b *branch) perform(key string, request engine.Request, rec record) (*recor
 	result, err := b.effects.Do(b.ctx, request, func(event engine.Event) {
 		event.Key, event.Text = request.Step, b.Spec.Bundle.Mark.Show(event.Text)
 		if event.Error != nil {
-			event = show(b.Spec.Bundle.Mark, event)
+			event = Show(b.Spec.Bundle.Mark, event)
 		}
 		b.notify(event)
 	})
@@ -283,5 +283,5 @@ func (b *branch) endRace(scope, key string, failure *engine.Failure) error {
 		return err
 	}
 	b.release(scope)
-	return fresh(rec.Race)
+	return Fresh(rec.Race)
 }

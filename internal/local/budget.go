@@ -64,7 +64,7 @@ func (l Ledger) Charge(step string, result *engine.Result) bool {
 	name, _, _ := strings.Cut(step[strings.LastIndexByte(step, '/')+1:], "#")
 	spender := Spender{name, result.Reply.Model}
 	l.Spenders[spender] = l.Spenders[spender].plus(result)
-	for key := step; ; key = parentOf(key) {
+	for key := step; ; key = ParentOf(key) {
 		if l.Scopes[key] = l.Scopes[key].plus(result); key == "" {
 			return true
 		}

@@ -24,9 +24,7 @@ func Answer(s *store.Store, run store.Run, wait Wait, answer engine.Answer) erro
 		}
 		return ErrOverdue
 	}
-	if wait.Tracked() && answer.Responses == nil && !answer.TimedOut && !answer.Auto {
-		answer.Responses = []engine.Response{{By: localUser(), Choice: answer.Choice, Text: answer.Text, At: time.Now()}}
-	}
+	answer = wait.Signed(answer)
 	return s.Answer(run, wait.Key, encode(record{Hash: wait.Hash, Answer: &answer}))
 }
 

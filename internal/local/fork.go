@@ -45,6 +45,7 @@ func (b *branch) schedule(batch engine.Batch) *fork {
 	defer cancel(nil)
 
 	f := newFork(batch)
+	defer close(f.work)
 	for f.fill(&inner); f.running > 0; f.fill(&inner) {
 		var answered <-chan struct{}
 		if len(f.blocked) > 0 {
@@ -72,6 +73,9 @@ type fork struct {
 	playing    int  // blocked tasks that keep their slots
 	alone      bool // the task that was started last shares its time with none
 	ended      chan taskEnd
+	// Goroutines are used again, because growing a new one's stack costs a tenth of a model call's time.
+	work    chan func() taskEnd
+	workers int
 
 	blocked map[int]*waiting
 	changed <-chan struct{} // closed once there are answers that blocked was not checked against
@@ -91,7 +95,7 @@ func newFork(batch engine.Batch) *fork {
 	n := len(batch.Tasks)
 	f := &fork{
 		Batch: batch, outcomes: make([]engine.Outcome, n), unmet: make([]int, n), dependants: make([][]int, n),
-		ended: make(chan taskEnd, min(n, batch.Limit)), blocked: map[int]*waiting{},
+		ended: make(chan taskEnd, min(n, batch.Limit)), work: make(chan func() taskEnd, min(n, batch.Limit)), blocked: map[int]*waiting{},
 	}
 	for i, task := range batch.Tasks {
 		for _, need := range task.Needs {
@@ -134,13 +138,22 @@ func (f *fork) fill(host *branch) {
 		f.running++
 		task := *host
 		task.line = &line{slept: host.slept}
-		go func(changed <-chan struct{}) {
+		changed := f.changed
+		f.work <- func() taskEnd {
 			outcome, err := task.interpreter.RunTask(&task, f.Scope, f.Tasks[i], needs)
 			if task.cut {
 				err = errUnrecorded
 			}
-			f.ended <- taskEnd{i, outcome, err, changed, task.slept}
-		}(f.changed)
+			return taskEnd{i, outcome, err, changed, task.slept}
+		}
+		if f.workers < f.running {
+			f.workers++
+			go func() {
+				for run := range f.work {
+					f.ended <- run()
+				}
+			}()
+		}
 	}
 }
 

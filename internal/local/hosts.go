@@ -2,7 +2,10 @@ package local
 
 import (
 	"cmp"
+	"encoding/json"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/conductor/conductor/internal/engine"
@@ -13,16 +16,48 @@ import (
 // What another host needs in order to treat keys, failures, secrets and questions as this one does.
 
 // Below returns a test for keys that are one of prefixes, or lie below one.
-func Below(prefixes []string) func(key string) bool { return below(prefixes) }
+func Below(prefixes []string) func(key string) bool {
+	set := make(map[string]bool, len(prefixes))
+	for _, prefix := range prefixes {
+		set[prefix] = true
+	}
+	return func(key string) bool {
+		for i := range len(key) {
+			if (key[i] == '/' || key[i] == '[') && set[key[:i]] {
+				return true
+			}
+		}
+		return set[key]
+	}
+}
 
 // ParentOf returns the key of the group or child that holds a step.
-func ParentOf(step string) string { return parentOf(step) }
+func ParentOf(step string) string {
+	parent := step[:max(0, strings.LastIndexByte(step, '/'))]
+	if strings.HasSuffix(parent, "]") {
+		return parent[:strings.LastIndexByte(parent, '[')]
+	}
+	return parent
+}
 
 // Fresh returns a copy of a recorded failure, because the interpreter adds to those it is given.
-func Fresh(failure *engine.Failure) *engine.Failure { return fresh(failure) }
+func Fresh(failure *engine.Failure) *engine.Failure {
+	if failure == nil {
+		return nil
+	}
+	copied := *failure
+	copied.Redo = slices.Clone(failure.Redo)
+	return &copied
+}
 
 // Show returns a copy of plain data for people to see, with secrets written as ${NAME}.
-func Show[T any](mark secret.Mark, data T) T { return show(mark, data) }
+func Show[T any](mark secret.Mark, data T) T {
+	var shown T
+	if err := json.Unmarshal([]byte(mark.Show(string(encode(data)))), &shown); err != nil {
+		return data // nested too deeply to read back
+	}
+	return shown
+}
 
 // ModelLabel returns what people are told of the model of an agent that asks for model.
 func (s *Spec) ModelLabel(model string) string {

@@ -88,21 +88,12 @@ func (r *run) load() error {
 		step, name := path.Split(key)
 		if ended := r.emitted[step+"completed"] || r.emitted[step+"failed"]; name == "started" && ended {
 			r.finishedSteps++
-			r.finished[parentOf(strings.TrimSuffix(step, "/"))]++
+			r.finished[ParentOf(strings.TrimSuffix(step, "/"))]++
 		} else if (name == "started" || name == "forked") && !ended {
 			r.emitted[key] = false
 		}
 	}
 	return r.loadWaits()
-}
-
-// parentOf returns the key of the group or child that holds a step.
-func parentOf(step string) string {
-	parent := step[:max(0, strings.LastIndexByte(step, '/'))]
-	if strings.HasSuffix(parent, "]") {
-		return parent[:strings.LastIndexByte(parent, '[')]
-	}
-	return parent
 }
 
 func decodeRecord(entry store.Entry) (*record, error) {
@@ -195,31 +186,19 @@ func (r *run) emit(key string, event engine.Event) {
 		return
 	}
 	if event.Type == engine.StepStarted && event.Kind == "agent" {
-		event.Model = r.modelLabel(event.Model)
+		event.Model = r.Spec.ModelLabel(event.Model)
 	}
 	if stored {
 		if event.Type == engine.FanOut {
 			event.Count -= r.finished[event.Key]
 		}
-		r.notify(show(r.Spec.Bundle.Mark, event))
+		r.notify(Show(r.Spec.Bundle.Mark, event))
 		return
 	}
 	r.log(key, event)
 	if backlog > mostPending {
 		_ = r.flush() // a failed commit interrupts the run
 	}
-}
-
-func (r *run) modelLabel(model string) string {
-	switch {
-	case r.player != nil:
-		return "scripted"
-	case r.Spec.Provider == "mock":
-		return "mock"
-	case r.Spec.Model != "":
-		return r.Spec.Model
-	}
-	return model
 }
 
 // announce logs an event of the host's own, which has no key.
@@ -229,7 +208,7 @@ func (r *run) announce(event engine.Event) { r.log("", event) }
 func (r *run) log(key string, event engine.Event) {
 	data := encode(event)
 	if mark := r.Spec.Bundle.Mark; mark.In(data) {
-		event = show(mark, event)
+		event = Show(mark, event)
 		data = encode(event)
 	}
 	entry := store.Entry{Key: key, Kind: store.Event, At: time.Now(), Data: data}
@@ -247,14 +226,4 @@ func (r *run) notify(event engine.Event) {
 	if r.Observe != nil {
 		r.Observe(time.Now(), event)
 	}
-}
-
-// fresh returns a copy of a recorded failure, because the interpreter adds to those it is given.
-func fresh(failure *engine.Failure) *engine.Failure {
-	if failure == nil {
-		return nil
-	}
-	copied := *failure
-	copied.Redo = slices.Clone(failure.Redo)
-	return &copied
 }

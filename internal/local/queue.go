@@ -79,13 +79,17 @@ type Answered struct {
 
 // Answers lists the answers that people and deadlines have given to a run, oldest first.
 func Answers(s *store.Store, run store.Run) ([]Answered, error) {
+	spec, _, err := Stored(s, run)
+	if err != nil {
+		return nil, err
+	}
 	answers := []Answered{}
-	err := s.Entries(run, store.Filter{Only: store.Answer}, func(entry store.Entry) error {
+	err = s.Entries(run, store.Filter{Only: store.Answer}, func(entry store.Entry) error {
 		rec, err := decodeRecord(entry)
 		if err == nil && rec.Answer != nil && (rec.Answer.TimedOut || len(rec.Answer.Responses) > 0) {
 			answers = append(answers, Answered{entry.Key, *rec.Answer})
 		}
 		return err
 	})
-	return answers, err
+	return show(spec.Bundle.Mark, answers), err
 }

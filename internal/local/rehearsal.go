@@ -72,7 +72,7 @@ func (h *rehearsal) race(scope, key string, rec *record) error {
 		return errUnrecorded
 	}
 	h.kept[key] = true
-	return fresh(rec.Race)
+	return Fresh(rec.Race)
 }
 
 func (h *rehearsal) startsInside(scope string) bool {

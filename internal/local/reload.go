@@ -53,28 +53,16 @@ func Reload(ctx context.Context, job Job, stored store.Run) (Ending, error) {
 // StartFrom starts a new run that takes over what a stored one did before a step, which is named
 // by a key or a pattern. Of several visits, the last is meant.
 func StartFrom(ctx context.Context, job Job, stored store.Run, step string) (Ending, error) {
-	from, err := findSteps(job.Store, stored, step)
+	entries, plan, err := inherit(ctx, job, stored, step)
 	if err != nil {
 		return Ending{}, err
-	}
-	v, err := rehearse(ctx, job, stored, from)
-	if err != nil {
-		return Ending{}, err
-	}
-	for i, entry := range v.records {
-		rec, err := decodeRecord(entry)
-		if err != nil {
-			return Ending{}, err
-		}
-		rec.Result, rec.Reused = unbilled(rec.Result), false // the old run has paid
-		v.records[i].Data = encode(rec)
 	}
 	lease, err := create(job)
 	if err != nil {
 		return Ending{}, err
 	}
 	defer lease.Release()
-	return continueWith(ctx, job, lease, store.Change{Append: append(v.events, v.records...)}, engine.RunStarted, v.plan)
+	return continueWith(ctx, job, lease, store.Change{Append: entries}, engine.RunStarted, plan)
 }
 
 func findSteps(s *store.Store, stored store.Run, name string) (map[string]bool, error) {

@@ -138,7 +138,7 @@ func story(lines []Line) (events []Line) {
 
 // Fold makes a report of a journal, whichever host kept it.
 func Fold(run store.Run, spec Spec, ending Ending, waits []Wait, lines []Line) *Report {
-	report := &Report{Run: run, Inputs: show(spec.Bundle.Mark, spec.Inputs), Output: ending.Output, Error: ending.Error, Waiting: waits, Steps: []*Step{}}
+	report := &Report{Run: run, Inputs: Show(spec.Bundle.Mark, spec.Inputs), Output: ending.Output, Error: ending.Error, Waiting: waits, Steps: []*Step{}}
 	steps, spent := map[string]*Step{}, NewLedger()
 	bills := spent.Scopes
 	for _, line := range story(lines) {
@@ -153,7 +153,7 @@ func Fold(run store.Run, spec Spec, ending Ending, waits []Wait, lines []Line) *
 	report.Usage = Usage{bills[""].Usage, bills[""].Cost()}
 	blocked := map[string]bool{}
 	for _, wait := range report.Waiting {
-		for key := wait.StepKey; key != ""; key = parentOf(key) {
+		for key := wait.StepKey; key != ""; key = ParentOf(key) {
 			blocked[key] = true
 		}
 	}

@@ -231,7 +231,7 @@ func (r *run) finish(ctx context.Context, state *engine.State, stop error) (Endi
 	case blocked:
 		ending.Status = store.Waiting
 	case failed:
-		ending.Error, change.Supersede = failure.Brief(), below(failure.Redo)
+		ending.Error, change.Supersede = failure.Brief(), Below(failure.Redo)
 	case refused:
 		if ending.Error = engine.Failf(refusal.Kind, "%s", refusal.Message); refusal.Paused {
 			ending.Status = store.Paused
@@ -248,7 +248,7 @@ func (r *run) finish(ctx context.Context, state *engine.State, stop error) (Endi
 	default:
 		return ending, stop
 	}
-	ending = show(r.Spec.Bundle.Mark, ending)
+	ending = Show(r.Spec.Bundle.Mark, ending)
 	r.mu.Lock()
 	total := r.scopes[""]
 	ending.Spenders = r.spenders
@@ -269,35 +269,10 @@ func (r *run) finish(ctx context.Context, state *engine.State, stop error) (Endi
 	return ending, nil
 }
 
-// below returns a test for keys that are one of prefixes, or lie below one.
-func below(prefixes []string) func(key string) bool {
-	set := make(map[string]bool, len(prefixes))
-	for _, prefix := range prefixes {
-		set[prefix] = true
-	}
-	return func(key string) bool {
-		for i := range len(key) {
-			if (key[i] == '/' || key[i] == '[') && set[key[:i]] {
-				return true
-			}
-		}
-		return set[key]
-	}
-}
-
 func encode(data any) []byte {
 	text, err := json.Marshal(data)
 	if err != nil {
 		panic(fmt.Sprintf("local: %T is not plain data: %v", data, err))
 	}
 	return text
-}
-
-// show returns a copy of plain data for people to see, with secrets written as ${NAME}.
-func show[T any](mark secret.Mark, data T) T {
-	var shown T
-	if err := json.Unmarshal([]byte(mark.Show(string(encode(data)))), &shown); err != nil {
-		return data // nested too deeply to read back
-	}
-	return shown
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/conductor/conductor/internal/effect"
@@ -216,20 +215,15 @@ func (r *run) interactive() bool {
 	return r.Person != nil && !r.detached && !r.Spec.Play && r.Person.Interactive()
 }
 
-// standIn answers for a person, where the run's options say how.
+// standIn leaves a cap that the run's options do not raise to a person at a terminal.
 func (r *run) standIn(question engine.Question) (answer engine.Answer, answered bool, err error) {
-	if question.Kind == engine.LimitQuestion {
+	answer, answered, err = r.Spec.StandIn(r.player, question)
+	if question.Kind == engine.LimitQuestion && answer.Text == "0" && !r.Spec.SkipGates {
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		more := max(0, r.Spec.MaxIterations-question.Limit)
-		return engine.Answer{Text: strconv.Itoa(more), Auto: true}, more > 0 || r.Spec.SkipGates || !r.interactive(), nil
+		answered = !r.interactive()
 	}
-	if answer, answered, err = r.player.Answer(question); answered || !r.Spec.SkipGates || question.Role != "" || question.Kind == PlayQuestion {
-		return answer, answered, err
-	}
-	answer = question.Default
-	answer.Auto = true
-	return answer, true, nil
+	return answer, answered, err
 }
 
 // respond commits an answer given in this process. If another came first, that one stands.
@@ -357,7 +351,7 @@ func (r *run) ask(ctx context.Context, wait *Wait) (engine.Answer, error) {
 		}
 	}()
 	question := wait.Question
-	if step := wait.StepKey; parentOf(step) != "" {
+	if step := wait.StepKey; ParentOf(step) != "" {
 		question.Step = step // one of several branches: say which
 	}
 	answer, err := r.Person.Ask(ctx, question)

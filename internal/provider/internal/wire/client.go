@@ -3,6 +3,7 @@ package wire
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -71,6 +72,9 @@ func SameURL(a, b string) bool { return strings.TrimRight(a, "/") == strings.Tri
 
 // Do sends a request for a streamed reply.
 func (c *Client) Do(request *http.Request) (*http.Response, error) {
+	if err := inMemory(request); err != nil {
+		return nil, err
+	}
 	response, err := c.http.Do(request)
 	if err != nil {
 		return nil, err
@@ -88,6 +92,19 @@ func (c *Client) Do(request *http.Request) (*http.Response, error) {
 		refusal.Message = "the reply is not an event stream; check the base URL: " + refusal.Message
 	}
 	return nil, refusal
+}
+
+// inMemory gives a request a body that net/http knows to be at hand, and so sends in one packet
+// with the headers. The SDKs wrap theirs in types that it does not know.
+func inMemory(request *http.Request) error {
+	if request.ContentLength <= 0 {
+		return nil
+	}
+	defer request.Body.Close()
+	body := make([]byte, request.ContentLength)
+	_, err := io.ReadFull(request.Body, body)
+	request.Body = io.NopCloser(bytes.NewReader(body))
+	return err
 }
 
 // Check asks a server for its list of models, which costs nothing. Not every server has one, so
