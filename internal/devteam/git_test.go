@@ -144,3 +144,13 @@ func TestGitWorkRefusesTheUsersCheckout(t *testing.T) {
 	}
 	d.user.expect("the user's file", d.user.read("shared"), "not committed\n")
 }
+
+func TestAFailingCommandGivesItsCodeAndItsLastWords(t *testing.T) {
+	d := newDesk(t, "other")
+	d.group.write("a $b/name", "inside\n")
+	d.must(0, "save")
+	code, said := d.do("test", "FOLDER=a $b/", "COMMAND=seq 100000; cat name >&2; exit 7")
+	if code != 7 || !strings.HasSuffix(said, "100000\ninside\n") || len(said) > 13000 {
+		t.Errorf("exit code %d, and %d bytes that end in %q", code, len(said), said[max(0, len(said)-100):])
+	}
+}

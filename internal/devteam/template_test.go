@@ -2,6 +2,7 @@ package devteam_test
 
 import (
 	"encoding/json"
+	"os"
 	"strings"
 	"testing"
 )
@@ -18,12 +19,17 @@ func (p project) result(stdout string) (r result) {
 	return r
 }
 
-func TestTheTemplateCoversItsRoutes(t *testing.T) {
+func TestTheTemplateIsCheckedCoveredAndRuns(t *testing.T) {
 	p := newProject(t, map[string]string{"README.md": "Mine\n"})
 	p.run(0, "conductor", "init", ".", "--template", "dev-team")
 	p.expect("what init added", p.git("status", "--porcelain"), "?? .conductor/\n?? replies.yaml\n?? workflow.schema.json\n?? workflow.yaml")
 	p.run(0, "conductor", "validate", "--strict")
 	p.run(0, "conductor", "test", "--min-coverage", "100")
+	for _, how := range []string{"--replies=replies.yaml", "--provider=mock"} {
+		got := p.result(p.run(0, "conductor", "run", ".", how, "-i", "request=Add a flag"))
+		p.expect(how, got.Status+": "+got.Next, "complete: There is nothing to merge")
+	}
+	p.expect("the branches", p.branches(), "main")
 }
 
 // realGit has no replies for the scripts.
@@ -46,15 +52,22 @@ groups[NOTE]/tech_lead: [{<<: *ready, status: BLOCKED}, *approved]
 accept: [{status: ACCEPT, summary: [], criteria: []}]
 `
 
+// takeNotes sets the team up to add a line to the file "notes" at each turn of the group NOTE.
+// A scripted agent changes no file, so the step before its turn does.
+func (p project) takeNotes(replies string) {
+	p.Helper()
+	p.run(0, "conductor", "init", ".", "--template", "dev-team")
+	p.write("replies.yaml", replies)
+	const group = ".conductor/workflows/dev-team/group.yaml"
+	p.write(group, strings.Replace(p.read(group), "*git_sh, git.sh, restore]",
+		`'test "$1" != NOTE || echo turn >> "$DIR/notes"', sh, "{{ workflow.input.task.id }}"]`, 1))
+}
+
 func TestAGroupKeepsItsWorkWhenItIsPlannedAgain(t *testing.T) {
 	top := newProject(t, map[string]string{"README.md": "Mine\n"})
-	top.run(0, "conductor", "init", "team", "--template", "dev-team")
 	p := top.in("team") // which is in no commit
-	p.write("replies.yaml", realGit)
-	// A scripted agent changes no file, so the step before its turn does.
-	const group = ".conductor/workflows/dev-team/group.yaml"
-	p.write(group, strings.Replace(p.read(group), "args: [-c, alias.sh=!sh, sh, -c, *git_sh, git.sh, restore]\n",
-		`args: [-c, alias.sh=!sh, sh, -c, 'test "$1" = STUDY || echo turn >> team/notes', sh, "{{ workflow.input.task.id }}"]`+"\n", 1))
+	p.must(os.Mkdir(p.dir, 0o700))
+	p.takeNotes(realGit)
 
 	got := p.result(p.run(0, "conductor", "run", ".", "--replies", "replies.yaml", "-i", "request=Note it", "-i", "test_command=test -f notes"))
 	p.expect("the notes", top.git("show", got.Branch+":team/notes"), "turn\nturn")
@@ -62,4 +75,20 @@ func TestAGroupKeepsItsWorkWhenItIsPlannedAgain(t *testing.T) {
 	p.expect("the history", top.git("log", "--first-parent", "--format=%s", "main.."+got.Branch), "--amend $(touch owned) 'x'")
 	p.expect("the branches", p.branches(), got.Branch+"\nmain")
 	p.expect("the user's checkout", top.git("status", "--porcelain"), "?? team/")
+}
+
+func TestWorkThatFailsItsTestsStaysOnItsOwnBranch(t *testing.T) {
+	p := newProject(t, map[string]string{"README.md": "Mine\n"})
+	p.takeNotes(strings.NewReplacer(
+		"{status: IN_PROGRESS, summary: []}", "{status: NEEDS_CLARIFICATION, summary: [Stuck]}",
+		"groups[NOTE]/tech_lead: [{<<: *ready, status: BLOCKED}, *approved]", "clarify: [stop]\nsenior_software_engineer: [*ready]",
+	).Replace(realGit))
+
+	said := p.run(1, "conductor", "run", ".", "--replies", "replies.yaml", "-i", "request=Note it", "-i", "test_command=false")
+	kept, others, _ := strings.Cut(p.branches(), "\n")
+	if others != "main" || !strings.Contains(said, "Nothing was merged. NOTE is unfinished, on the branch "+kept) {
+		t.Errorf("the branches are:\n%s\nand the result is:\n%s", p.branches(), said)
+	}
+	p.expect("the notes", p.git("show", kept+":notes"), "turn\nturn\nturn")
+	p.expect("the worktrees", p.git("worktree", "list", "--porcelain"), "worktree "+p.dir+"\nHEAD "+p.git("rev-parse", "main")+"\nbranch refs/heads/main")
 }
