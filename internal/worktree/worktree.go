@@ -27,7 +27,7 @@ const Main = "main"
 
 // Files beside a worktree say how far it got, since git cannot tell a checkout that was cut off.
 const (
-	begun = ".begun"
+	begun = ".begun" // lists the worktrees that it was made from, and itself
 	ready = ".ready"
 )
 
@@ -117,14 +117,17 @@ func Add(ctx context.Context, environ []string, order Order) (tree Tree, err err
 	top := filepath.Join(tree.Root, Folder, order.Run, order.Name)
 	tree.Top, tree.Dir, tree.Branch, tree.Base = top, filepath.Join(top, prefix), Branch(order.Run, order.Name), cmp.Or(tree.Base, start)
 	if !exists(top+ready) || !exists(top) {
-		if err := g.create(tree, top, start, order.Again || exists(top+begun)); err != nil {
+		outer, _ := g.run(from, "rev-parse", "--show-toplevel")      // it has just worked
+		lineage, _ := os.ReadFile(filepath.FromSlash(outer) + begun) // none for the user's checkout
+		if err := g.create(tree, start, string(lineage)+order.Name+"\n", order.Again || exists(top+begun)); err != nil {
 			return tree, err
 		}
 	}
 	return tree, os.MkdirAll(tree.Dir, 0o777)
 }
 
-func (g git) create(tree Tree, top, start string, ours bool) error {
+func (g git) create(tree Tree, start, lineage string, ours bool) error {
+	top := tree.Top
 	// Forced twice, since a checkout that was cut off leaves its entry locked.
 	args := []string{"worktree", "add", "--force", "--force", "--quiet"}
 	if _, err := g.run(tree.Root, "rev-parse", "--verify", "--quiet", "refs/heads/"+tree.Branch); err != nil {
@@ -134,7 +137,7 @@ func (g git) create(tree Tree, top, start string, ours bool) error {
 	}
 	err := errors.Join(
 		os.RemoveAll(top+ready), os.RemoveAll(top), os.MkdirAll(filepath.Dir(top), 0o777),
-		os.WriteFile(filepath.Join(filepath.Dir(top), ".gitignore"), []byte("*\n"), 0o666), os.WriteFile(top+begun, nil, 0o666),
+		os.WriteFile(filepath.Join(filepath.Dir(top), ".gitignore"), []byte("*\n"), 0o666), os.WriteFile(top+begun, []byte(lineage), 0o666),
 	)
 	if err == nil {
 		_, err = g.run(tree.Root, args...)
@@ -160,15 +163,15 @@ func Remove(ctx context.Context, environ []string, dir, run string) (kept []stri
 	g, holder := newGit(ctx, environ), filepath.Join(root, Folder, run)
 	entries, err := os.ReadDir(holder)
 	var names []string
+	depth := map[string]int{}
 	for _, entry := range entries {
 		if name, ok := strings.CutSuffix(entry.Name(), begun); ok {
-			names = append(names, name)
+			lineage, _ := os.ReadFile(filepath.Join(holder, entry.Name())) // it only sets the order
+			names, depth[name] = append(names, name), strings.Count(string(lineage), "\n")
 		}
 	}
-	// The run's own branch comes last, so that of two equal branches it is the one to stay.
-	if at := slices.Index(names, Main); at >= 0 {
-		names = append(slices.Delete(names, at, at+1), Main)
-	}
+	// Inner ones come first, so that of two equal branches the outer is the one to stay.
+	slices.SortStableFunc(names, func(a, b string) int { return depth[b] - depth[a] })
 	for _, name := range names {
 		top, branch := filepath.Join(holder, name), Branch(run, name)
 		if fault := g.remove(root, top, branch); fault != nil {

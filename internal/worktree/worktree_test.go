@@ -1,0 +1,64 @@
+package worktree
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"testing"
+)
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+func repository(t *testing.T) (git, string) {
+	t.Helper()
+	if _, err := exec.LookPath("git"); err != nil && os.Getenv("CONDUCTOR_TEST_ALL") == "" {
+		t.Skip("git is not installed")
+	}
+	dir := must(filepath.EvalSymlinks(t.TempDir()))
+	g := newGit(t.Context(), []string{"PATH=" + os.Getenv("PATH"), "HOME=" + t.TempDir()})
+	must(g.run(dir, "init", "--quiet"))
+	must(g.run(dir, "commit", "--allow-empty", "--message", "start"))
+	return g, dir
+}
+
+func TestOfTwoEqualBranchesTheOuterStays(t *testing.T) {
+	for _, names := range [][2]string{{"a", "z"}, {"z", "a"}} {
+		g, dir := repository(t)
+		outer := must(Add(g.ctx, g.env, Order{Run: "r.1", Name: names[0], From: dir}))
+		must(g.run(outer.Dir, "commit", "--allow-empty", "--message", "work"))
+		if inner := must(Add(g.ctx, g.env, Order{Run: "r.1", Name: names[1], From: outer.Dir})); inner.Base != outer.Branch || inner.Root != dir {
+			t.Errorf("the inner worktree is %+v", inner)
+		}
+		if kept := must(Remove(g.ctx, g.env, dir, "r.1")); !slices.Equal(kept, []string{outer.Branch}) {
+			t.Errorf("%q stay, want %q", kept, outer.Branch)
+		}
+	}
+}
+
+func TestACheckoutThatWasCutOffIsMadeAgain(t *testing.T) {
+	g, dir := repository(t)
+	order := Order{Run: "r", Name: Main, From: dir}
+	tree := must(Add(g.ctx, g.env, order))
+	must(g.run(dir, "worktree", "lock", tree.Top))
+	must(0, os.Remove(tree.Top+ready))
+	must(0, os.Remove(filepath.Join(tree.Top, ".git")))
+	if again := must(Add(g.ctx, g.env, order)); must(g.run(again.Dir, "branch", "--show-current")) != tree.Branch {
+		t.Error("the worktree is not on its branch")
+	}
+}
+
+func TestAWorktreeThatLeftItsBranchStays(t *testing.T) {
+	g, dir := repository(t)
+	tree := must(Add(g.ctx, g.env, Order{Run: "r", Name: Main, From: dir}))
+	must(g.run(tree.Dir, "checkout", "--detach"))
+	must(g.run(tree.Dir, "commit", "--allow-empty", "--message", "on no branch"))
+	if _, err := Remove(g.ctx, g.env, dir, "r"); err == nil || !exists(tree.Dir) {
+		t.Errorf("removing gave %v", err)
+	}
+}
