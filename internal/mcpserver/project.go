@@ -130,8 +130,9 @@ func (s *server) lookupEnv(name string) (string, bool) {
 }
 
 // ours reports whether a run is of one of the project's workflows, and was started in the project.
+// A run of "conductor serve" is not, since that has its own rules on who may answer.
 func (s *server) ours(run store.Run) bool {
-	if !filepath.IsAbs(run.File) || !s.inside(run.File) {
+	if run.Served || !filepath.IsAbs(run.File) || !s.inside(run.File) {
 		return false
 	}
 	spec, _, err := local.Stored(s.Store, run)

@@ -99,16 +99,19 @@ func (s *server) carryOn(job local.Job, from ...store.Status) error {
 func (s *server) settled(ctx context.Context, id string) (state, error) {
 	for began := time.Now(); ; {
 		run, err := s.Store.Run(id)
+		waited := time.Since(began)
+		var open []store.Wait
+		if err == nil && waited > s.Patience/10 {
+			open, err = s.Store.Waits(run)
+		}
 		if err != nil {
 			return state{}, err
 		}
-		waited := time.Since(began)
-		if !run.Owned || waited > s.Patience || s.life.Err() != nil {
-			return s.describe(run, "")
-		}
-		if waited > s.Patience/10 {
-			if open, err := s.Store.Waits(run); err != nil || len(open) > 0 {
-				return s.describe(run, "")
+		if !run.Owned || len(open) > 0 || waited > s.Patience || s.life.Err() != nil {
+			// The state takes several reads, which disagree if an owner comes or goes between them.
+			now, err := s.describe(run, "")
+			if again, _ := s.Store.Run(id); err != nil || again.Status == run.Status && again.Updated.Equal(run.Updated) {
+				return now, err
 			}
 		}
 		select {
