@@ -8,9 +8,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/conductor/conductor/internal/diag"
+	"github.com/conductor/conductor/internal/document/edit"
 	"github.com/conductor/conductor/internal/engine"
 	"github.com/conductor/conductor/internal/local"
 	"github.com/conductor/conductor/internal/replies"
@@ -136,11 +136,7 @@ func write(run store.Run, file string, s setup, variables, expect *value.Map) st
 	set("max_iterations", int64(s.maxIterations), s.maxIterations > 0)
 	set("replies", s.replies, s.replies.Len() > 0)
 	test.Set("expect", expect)
-	var b strings.Builder
-	writeMap(&b, value.MapOf("workflow", filepath.ToSlash(path)), "")
-	b.WriteString("tests:\n  - ")
-	writeMap(&b, test, "    ")
-	return b.String()
+	return edit.Compact(value.MapOf("workflow", filepath.ToSlash(path), "tests", []value.Value{test}))
 }
 
 // script turns the notes into replies, naming each step by its path without the visits.

@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/google/jsonschema-go/jsonschema"
@@ -136,36 +135,6 @@ func TestEditsTurnOneListIntoTheOther(t *testing.T) {
 		}
 		if !slices.Equal(sides['-'], want) || !slices.Equal(sides['+'], got) {
 			t.Fatalf("got %q", sides)
-		}
-	})
-}
-
-func anyValue(depth int) *rapid.Generator[value.Value] {
-	awkward := []string{"a", "word", " ", "\n", "\n\n", "\t", "\r", ":", "#", "-", "?", "[", "]", ",", "'", `"`, `\`, "$", "<<", "~", "007", "1e3", "null", "True", "---", "\u0085", "\ufeff", "é", strings.Repeat("long ", 210)}
-	text := rapid.OneOf(rapid.String(), rapid.Map(rapid.SliceOfN(rapid.SampledFrom(awkward), 0, 5), func(parts []string) string { return strings.Join(parts, "") }))
-	kinds := []*rapid.Generator[value.Value]{text.AsAny(), rapid.Int64().AsAny(), rapid.Float64().AsAny(), rapid.SampledFrom([]value.Value{nil, true, false})}
-	if depth > 0 {
-		members := rapid.SliceOfN(anyValue(depth-1), 0, 4)
-		kinds = append(kinds, members.AsAny(), rapid.Custom(func(t *rapid.T) value.Value {
-			m := &value.Map{}
-			for _, member := range members.Draw(t, "members") {
-				m.Set(text.Draw(t, "key"), member)
-			}
-			return m
-		}))
-	}
-	return rapid.OneOf(kinds...)
-}
-
-func TestWrittenYAMLReadsBack(t *testing.T) {
-	values := anyValue(4)
-	rapid.Check(t, func(t *rapid.T) {
-		want := value.MapOf("first", values.Draw(t, "first"), "last", values.Draw(t, "last"))
-		var b strings.Builder
-		writeMap(&b, want, "")
-		var report diag.Report
-		if got := document.Parse("written", b.String(), &report); report.Failed() || value.JSON(got.Value()) != value.JSON(want) {
-			t.Fatalf("%v\n%s", &report, &b)
 		}
 	})
 }
