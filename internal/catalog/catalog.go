@@ -59,7 +59,8 @@ type Template struct {
 	side  []string // the names of the files other than the manifest and the workflow
 }
 
-// Advice is a thing to do after init. In both parts, {dir} stands for the folder that was written.
+// Advice is a thing to do after init. In both parts, {dir} stands for the folder that was written,
+// and {inputs} for the flags that give the example inputs.
 type Advice struct {
 	Text Text     `json:"text"`
 	Run  []string `json:"run,omitempty"`
@@ -79,6 +80,18 @@ func (t Text) In(language string) string {
 	return t.String()
 }
 
+// BadTemplate says why the template in a folder is left out.
+type BadTemplate struct {
+	Folder string
+	Err    error
+}
+
+func (b *BadTemplate) Error() string {
+	return fmt.Sprintf("the template %q is left out:\n%v", b.Folder, b.Err)
+}
+
+func (b *BadTemplate) Unwrap() error { return b.Err }
+
 // Open returns the bundled templates and those in the folders of userDir, in the order of their ids.
 // userDir may be empty or missing. A bad template is left out, with an error for the caller to show.
 func Open(userDir string) (templates []Template, skipped []error) {
@@ -87,7 +100,7 @@ func Open(userDir string) (templates []Template, skipped []error) {
 			err = fmt.Errorf("a bundled template has the id %q; choose another", t.ID)
 		}
 		if err != nil {
-			skipped = append(skipped, fmt.Errorf("the template %q is left out: %w", place, err))
+			skipped = append(skipped, &BadTemplate{place, err})
 		} else {
 			templates = append(templates, t)
 		}
@@ -134,12 +147,29 @@ func Find(templates []Template, id string) (Template, error) {
 // Replies, tests and a README do not count; any other file might be needed.
 func (t Template) SelfContained() bool {
 	return !slices.ContainsFunc(t.side, func(name string) bool {
-		return name != RepliesFile && name != "README.md" && !strings.HasSuffix(name, ".test.yaml")
+		return name != RepliesFile && name != "README.md" && !isTest(name)
 	})
 }
 
-// Has reports whether the template has a side file.
-func (t Template) Has(name string) bool { return slices.Contains(t.side, name) }
+// Advice returns Next, or else the usual advice, as far as the template has the files for it.
+func (t Template) Advice() (usual []Advice) {
+	if t.Next != nil {
+		return t.Next
+	}
+	add := func(text string, run ...string) { usual = append(usual, Advice{Text{"en": text}, run}) }
+	if slices.Contains(t.side, RepliesFile) {
+		add("Run it now. The replies are scripted, so it needs no account", "conductor run {dir} --replies {dir}/"+RepliesFile+" {inputs}")
+	}
+	add("Run it on a model: Copilot, or add -p claude, -p openai, or -p ollama --model NAME", "conductor run {dir} {inputs}")
+	checks := []string{"conductor validate {dir}"}
+	if slices.ContainsFunc(t.side, isTest) {
+		checks = append(checks, "conductor test {dir}")
+	}
+	add("Make it yours, and check it after each edit", checks...)
+	return usual
+}
+
+func isTest(name string) bool { return strings.HasSuffix(name, ".test.yaml") }
 
 func read(files fs.FS, id string) (t Template, err error) {
 	t.files = files

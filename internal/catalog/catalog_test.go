@@ -4,6 +4,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -172,5 +173,19 @@ func TestScaffoldThatFailsChangesNothing(t *testing.T) {
 		if left := tree(t, dir); len(left) != 1 || string(kept) != "mine" {
 			t.Errorf("the folder holds %q, and %s holds %q", left, obstacle, kept)
 		}
+	}
+}
+
+func TestTheManualsTemplateIsSound(t *testing.T) {
+	page, err := os.ReadFile("../../docs/catalog.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	files := fstest.MapFS{}
+	for _, block := range regexp.MustCompile("(?s)file=own/release-note/(\\S+)\\s(.*?)```").FindAllSubmatch(page, -1) {
+		files[string(block[1])] = &fstest.MapFile{Data: block[2]}
+	}
+	if _, skipped := openWith(t, "release-note", files); skipped != nil {
+		t.Error(skipped)
 	}
 }

@@ -61,27 +61,25 @@ func (t Template) checkManifest(report *diag.Report) {
 	for _, advice := range t.Next {
 		english(advice.Text, `each entry of "next"`)
 	}
-	for _, kind := range Kinds {
-		seen := map[string]bool{}
-		for _, slot := range t.Slots[kind] {
-			name := kind.Singular() + "." + slot.Key
-			switch {
-			case !wholeKey.MatchString(slot.Key):
-				t.faultf(report, "value", "a slot needs a \"key\" of letters, digits and hyphens, not %q", slot.Key)
-			case seen[slot.Key]:
-				t.faultf(report, "duplicate-slot", "the slot %q is declared twice", name)
-			case slot.Type != "" && slot.Type != Number:
-				t.faultf(report, "value", "the slot %q has the unknown type %q", name, slot.Type).Hintf("write %q, or leave it out for text", Number)
-			case slot.Default != nil:
-				if _, problem := slot.read(*slot.Default); problem != "" {
-					t.faultf(report, "value", "the default does not fit: the slot %q %s", name, problem)
-				}
+	seen := map[string]bool{}
+	for kind, slot := range t.Slots.All() {
+		name := kind.Name(slot.Key)
+		switch {
+		case !wholeKey.MatchString(slot.Key):
+			t.faultf(report, "value", "a slot needs a \"key\" of letters, digits and hyphens, not %q", slot.Key)
+		case seen[name]:
+			t.faultf(report, "duplicate-slot", "the slot %q is declared twice", name)
+		case slot.Type != "" && slot.Type != Number:
+			t.faultf(report, "value", "the slot %q has the unknown type %q", name, slot.Type).Hintf("write %q, or leave it out for text", Number)
+		case slot.Default != nil:
+			if _, problem := slot.read(*slot.Default); problem != "" {
+				t.faultf(report, "value", "the default does not fit: the slot %q %s", name, problem)
 			}
-			seen[slot.Key] = true
-			english(slot.Label, `the label of the slot "`+name+`"`)
-			if len(slot.Description) > 0 {
-				english(slot.Description, `the description of the slot "`+name+`"`)
-			}
+		}
+		seen[name] = true
+		english(slot.Label, `the label of the slot "`+name+`"`)
+		if len(slot.Description) > 0 {
+			english(slot.Description, `the description of the slot "`+name+`"`)
 		}
 	}
 }
@@ -90,10 +88,8 @@ func (t Template) checkManifest(report *diag.Report) {
 func (t Template) checkPlaceholders(root *document.Node, report *diag.Report) {
 	const mostFaults = 100
 	used, faults := map[string]bool{}, 0
-	for kind, slots := range t.Slots {
-		for _, slot := range slots {
-			used[kind.placeholder(slot.Key)] = false
-		}
+	for kind, slot := range t.Slots.All() {
+		used[kind.placeholder(slot.Key)] = false
 	}
 	walk(root, func(s site) {
 		text, found := s.node.Text, s.placeholders()
@@ -130,11 +126,9 @@ func (t Template) checkPlaceholders(root *document.Node, report *diag.Report) {
 			}
 		}
 	})
-	for _, kind := range Kinds {
-		for _, key := range t.Slots.keys(kind) {
-			if !used[kind.placeholder(key)] && wholeKey.MatchString(key) {
-				t.faultf(report, "unused-slot", "the workflow does not use the slot %q", kind.Singular()+"."+key).Hintf("write %s in it, or remove the slot", kind.placeholder(key))
-			}
+	for kind, slot := range t.Slots.All() {
+		if name := kind.placeholder(slot.Key); !used[name] && wholeKey.MatchString(slot.Key) {
+			t.faultf(report, "unused-slot", "the workflow does not use the slot %q", kind.Name(slot.Key)).Hintf("write %s in it, or remove the slot", name)
 		}
 	}
 }

@@ -55,19 +55,17 @@ func (t Template) Fill(m Mapping) (source string, err error) {
 // values returns the value of each slot, by its placeholder.
 func (t Template) values(m Mapping) (map[string]value.Value, error) {
 	values, faults := map[string]value.Value{}, t.strays(m)
-	for _, kind := range Kinds {
-		for _, slot := range t.Slots[kind] {
-			text, has := m.of(kind, slot)
-			if kind != Texts {
-				text = strings.TrimSpace(text)
-			}
-			v, problem := slot.read(text)
-			if !has {
-				problem = fmt.Sprintf("(%s) needs a value", slot.Label)
-			}
-			if values[kind.placeholder(slot.Key)] = v; problem != "" {
-				faults = append(faults, &SlotError{kind, slot.Key, problem})
-			}
+	for kind, slot := range t.Slots.All() {
+		text, has := m.of(kind, slot)
+		if kind != Texts {
+			text = strings.TrimSpace(text)
+		}
+		v, problem := slot.read(text)
+		if !has {
+			problem = fmt.Sprintf("(%s) needs a value", slot.Label)
+		}
+		if values[kind.placeholder(slot.Key)] = v; problem != "" {
+			faults = append(faults, &SlotError{kind, slot.Key, problem})
 		}
 	}
 	return values, errors.Join(faults...)

@@ -3,6 +3,7 @@ package catalog
 import (
 	"encoding/json"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -41,6 +42,9 @@ func KindOf(word string) Kind {
 	return ""
 }
 
+// Name returns a slot's name on the command line and in messages, such as role.approver.
+func (k Kind) Name(key string) string { return k.Singular() + "." + key }
+
 func (k Kind) placeholder(key string) string { return "slot:" + k.Singular() + ":" + key }
 
 // Slots are the slots that a manifest declares.
@@ -58,11 +62,17 @@ type Slot struct {
 	Type        string  `json:"type,omitempty"`
 }
 
-func (s Slots) keys(kind Kind) (keys []string) {
-	for _, slot := range s[kind] {
-		keys = append(keys, slot.Key)
+// All yields the slots in the order of Kinds.
+func (s Slots) All() iter.Seq2[Kind, Slot] {
+	return func(yield func(Kind, Slot) bool) {
+		for _, kind := range Kinds {
+			for _, slot := range s[kind] {
+				if !yield(kind, slot) {
+					return
+				}
+			}
+		}
 	}
-	return keys
 }
 
 // Mapping gives slots their values, by kind and key. A blank value counts as none.
@@ -118,11 +128,9 @@ type MissingSlot struct {
 
 // Missing lists the slots that have neither a value in the mapping nor a default.
 func (t Template) Missing(m Mapping) (missing []MissingSlot) {
-	for _, kind := range Kinds {
-		for _, slot := range t.Slots[kind] {
-			if _, has := m.of(kind, slot); !has {
-				missing = append(missing, MissingSlot{kind, slot.Key, slot.Label})
-			}
+	for kind, slot := range t.Slots.All() {
+		if _, has := m.of(kind, slot); !has {
+			missing = append(missing, MissingSlot{kind, slot.Key, slot.Label})
 		}
 	}
 	return missing
@@ -135,15 +143,13 @@ func (t Template) Suggest(given Mapping) Mapping {
 	for kind, values := range given {
 		m[kind] = maps.Clone(values)
 	}
-	for kind, slots := range t.Slots {
-		for _, slot := range slots {
-			if v, has := m.of(kind, slot); has {
-				m.Set(kind, slot.Key, v)
-			} else if kind != Texts {
-				m.Set(kind, slot.Key, map[Kind]string{
-					Agents: workflow.Assistant, Actions: "webhook.post", Channels: "inbox", Roles: slot.Key, Events: slot.Key,
-				}[kind])
-			}
+	for kind, slot := range t.Slots.All() {
+		if v, has := m.of(kind, slot); has {
+			m.Set(kind, slot.Key, v)
+		} else if kind != Texts {
+			m.Set(kind, slot.Key, map[Kind]string{
+				Agents: workflow.Assistant, Actions: "webhook.post", Channels: "inbox", Roles: slot.Key, Events: slot.Key,
+			}[kind])
 		}
 	}
 	return m
@@ -157,16 +163,14 @@ type SlotError struct {
 }
 
 func (e *SlotError) Error() string {
-	return fmt.Sprintf("the slot %q %s", e.Kind.Singular()+"."+e.Key, e.Problem)
+	return fmt.Sprintf("the slot %q %s", e.Kind.Name(e.Key), e.Problem)
 }
 
 // strays returns an error for each value that the template has no slot for.
 func (t Template) strays(m Mapping) (faults []error) {
 	declared, names := map[string]bool{}, []string{}
-	for _, kind := range Kinds {
-		for _, key := range t.Slots.keys(kind) {
-			declared[string(kind)+"."+key], names = true, append(names, kind.Singular()+"."+key)
-		}
+	for kind, slot := range t.Slots.All() {
+		declared[string(kind)+"."+slot.Key], names = true, append(names, kind.Name(slot.Key))
 	}
 	for _, kind := range slices.Sorted(maps.Keys(m)) {
 		for _, key := range slices.Sorted(maps.Keys(m[kind])) {
@@ -179,7 +183,7 @@ func (t Template) strays(m Mapping) (faults []error) {
 			case len(names) == 0:
 				faults = append(faults, &SlotError{kind, key, fmt.Sprintf("is not in the template %q, which has no slots", t.ID)})
 			default:
-				faults = append(faults, &SlotError{kind, key, fmt.Sprintf("is not in the template %q; %s", t.ID, diag.Suggestion(kind.Singular()+"."+key, names))})
+				faults = append(faults, &SlotError{kind, key, fmt.Sprintf("is not in the template %q; %s", t.ID, diag.Suggestion(kind.Name(key), names))})
 			}
 		}
 	}

@@ -1,91 +1,252 @@
 package cli
 
 import (
+	"errors"
+	"fmt"
 	"maps"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/conductor/conductor/internal/catalog"
+	"github.com/conductor/conductor/internal/diag"
 )
 
 func (a *app) catalogCommands() []*cobra.Command {
 	return []*cobra.Command{a.initCommand(), a.templatesCommand()}
 }
 
+// openCatalog returns the bundled templates and the user's own.
+func openCatalog() ([]catalog.Template, []error) {
+	dir, err := home()
+	if err != nil { // without a state folder the user has none
+		return catalog.Open("")
+	}
+	return catalog.Open(filepath.Join(dir, catalog.Folder))
+}
+
+// templates returns the catalog, and warns of what it leaves out.
+func (a *app) templates() []catalog.Template {
+	templates, skipped := openCatalog()
+	for _, err := range skipped {
+		a.warnf("%v", err)
+	}
+	return templates
+}
+
+// template returns one template. If that one is left out, the error says why.
+func (a *app) template(id string) (catalog.Template, error) {
+	templates, skipped := openCatalog()
+	template, err := catalog.Find(templates, id)
+	for _, reason := range skipped {
+		if bad, isBad := errors.AsType[*catalog.BadTemplate](reason); isBad && err != nil && filepath.Base(bad.Folder) == id {
+			err = reason
+		} else {
+			a.warnf("%v", reason)
+		}
+	}
+	return template, err
+}
+
 func (a *app) initCommand() *cobra.Command {
 	var id string
+	var slots []string
 	command := &cobra.Command{
 		Use:   "init NAME",
 		Short: "Start a workflow from a template",
 		Long: "Write a template's workflow, scripted replies that let it run without an account, its tests\n" +
-			"and a schema for editors into the folder NAME. No file is overwritten.",
-		Example: "  conductor init hello\n  conductor init my-review --template design-review",
-		Args:    needs("NAME"), ValidArgsFunction: cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs),
-		RunE: func(_ *cobra.Command, args []string) error { return a.scaffold(args[0], id) },
+			"and a schema for editors into the folder NAME, which may exist. No file is overwritten.",
+		Example: "  conductor init hello\n  conductor init my-review --template design-review\n" +
+			"  conductor init expenses --template expense-approval --slot role.approver=finance",
+		Args: needs("NAME"), ValidArgsFunction: cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs),
+		RunE: func(_ *cobra.Command, args []string) error { return a.scaffold(args[0], id, slots) },
 	}
 	command.Flags().StringVarP(&id, "template", "t", catalog.Default, "start from the template `ID`; \"conductor templates\" lists them")
-	_ = command.RegisterFlagCompletionFunc("template", completeTemplates) // the flag was defined just above
+	command.Flags().StringArrayVar(&slots, "slot", nil, "fill a slot, as `KIND.KEY=VALUE`; \"conductor templates ID\" lists them")
+	_ = command.RegisterFlagCompletionFunc("template", completeTemplates) // the flags were defined just above
+	_ = command.RegisterFlagCompletionFunc("slot", func(*cobra.Command, []string, string) (names []string, _ cobra.ShellCompDirective) {
+		templates, _ := openCatalog() // completion has nowhere to report to
+		template, _ := catalog.Find(templates, id)
+		for kind, slot := range template.Slots.All() {
+			names = append(names, cobra.CompletionWithDesc(kind.Name(slot.Key)+"=", slot.Label.String()))
+		}
+		return names, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveNoSpace
+	})
 	return command
 }
 
-func (a *app) scaffold(dir, id string) error {
+func readSlots(flags []string) (catalog.Mapping, error) {
+	mapping := catalog.Mapping{}
+	for _, flag := range flags {
+		name, content, _ := strings.Cut(flag, "=")
+		word, key, _ := strings.Cut(name, ".")
+		switch kind := catalog.KindOf(word); {
+		case key == "" || strings.TrimSpace(content) == "":
+			return nil, usagef("--slot takes KIND.KEY=VALUE, such as role.approver=finance, not %q", flag)
+		case kind == "":
+			var words []string
+			for _, kind := range catalog.Kinds {
+				words = append(words, kind.Singular())
+			}
+			return nil, usagef("unknown kind of slot %q; %s", word, diag.Suggestion(word, words))
+		default:
+			mapping.Set(kind, key, content)
+		}
+	}
+	return mapping, nil
+}
+
+func (a *app) scaffold(dir, id string, slots []string) error {
 	if strings.TrimSpace(dir) == "" {
 		return usagef("NAME is empty; name the folder to write")
 	}
-	templates, _ := catalog.Open("")
-	template, err := catalog.Find(templates, id)
+	given, err := readSlots(slots)
 	if err != nil {
 		return err
 	}
-	files, err := template.Scaffold(dir, nil)
+	template, err := a.template(id)
 	if err != nil {
 		return err
 	}
-	if dir = filepath.ToSlash(filepath.Clean(dir)); strings.HasPrefix(dir, "-") {
-		dir = "./" + dir // or the commands below would read it as a flag
+	mapping := template.Suggest(given)
+	if missing := template.Missing(mapping); missing != nil {
+		var flags string
+		for _, slot := range missing {
+			flags += fmt.Sprintf("\n  --slot %s=VALUE  (%s)", slot.Kind.Name(slot.Key), slot.Label)
+		}
+		return fmt.Errorf("the template %q needs:%s", id, flags)
 	}
-	run, inputs := "conductor run "+quote(dir), ""
-	for _, name := range slices.Sorted(maps.Keys(template.Inputs)) {
-		inputs += " -i " + name + "=" + quote(template.Inputs[name])
+	names, err := template.Scaffold(dir, mapping)
+	if err != nil {
+		return err
 	}
-	a.printf("Wrote the template %q:\n  %s\n\n", id, strings.Join(files, "\n  "))
-	a.printf("Run it now. The replies are scripted, so it needs no account:\n  %s --replies %s%s\n\n", run, quote(dir+"/"+catalog.RepliesFile), inputs)
-	a.printf("Run it on a model: Copilot, or add -p claude, -p openai, or -p ollama --model NAME:\n  %s%s\n\n", run, inputs)
-	a.printf("Make it yours, and check it after each edit:\n  conductor validate %s\n  conductor test %[1]s\n", quote(dir))
+	a.printf("Wrote the template %q:\n%s", id, listFiles(dir, names))
+	var chosen [][]string
+	for kind, slot := range template.Slots.All() {
+		if given[kind][slot.Key] == "" {
+			chosen = append(chosen, []string{kind.Name(slot.Key) + "=" + quote(mapping[kind][slot.Key]), slot.Label.String()})
+		}
+	}
+	if chosen != nil {
+		a.printf("\nThese slots got a default. Set them with --slot, or change them in the workflow:\n%s", table("  ", chosen))
+	}
+	a.advise(template, dir)
 	return nil
+}
+
+// listFiles lists what was written. In a long list, a folder stands for its files.
+func listFiles(dir string, names []string) string {
+	const most = 12
+	counts := map[string]int{}
+	for _, name := range names {
+		if top, _, nested := strings.Cut(name, "/"); nested && len(names) > most {
+			name = top
+		}
+		counts[name]++
+	}
+	var b strings.Builder
+	for _, name := range slices.Sorted(maps.Keys(counts)) {
+		if b.WriteString("  " + filepath.Join(dir, name)); !slices.Contains(names, name) {
+			fmt.Fprintf(&b, "%c (%s)", filepath.Separator, diag.Count(counts[name], "file"))
+		}
+		b.WriteString("\n")
+	}
+	return b.String()
+}
+
+var adviceNames = regexp.MustCompile(`\{dir\}(/[\w./-]*\w)?| \{inputs\}`)
+
+// advise says what to do next with a template that was written into a folder.
+func (a *app) advise(template catalog.Template, dir string) {
+	if dir = filepath.ToSlash(filepath.Clean(dir)); strings.HasPrefix(dir, "-") {
+		dir = "./" + dir // or the commands would read it as a flag
+	}
+	inputs := ""
+	for _, name := range slices.Sorted(maps.Keys(template.Inputs)) {
+		inputs += " -i " + quote(name) + "=" + quote(template.Inputs[name])
+	}
+	fill := func(found string) string {
+		if below, isPath := strings.CutPrefix(found, "{dir}"); isPath {
+			return quote(dir + below)
+		}
+		return inputs
+	}
+	for _, advice := range template.Advice() {
+		text := strings.TrimSpace(advice.Text.String())
+		if len(advice.Run) > 0 {
+			text = strings.TrimRight(text, ".:") + ":\n  " + strings.Join(advice.Run, "\n  ")
+		}
+		a.printf("\n%s\n", adviceNames.ReplaceAllStringFunc(text, fill))
+	}
 }
 
 func (a *app) templatesCommand() *cobra.Command {
 	var asJSON bool
 	command := &cobra.Command{
-		Use: "templates", Short: "List the templates that init can start from",
-		Args: needs(), ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: func(*cobra.Command, []string) error {
-			templates, _ := catalog.Open("")
-			if asJSON {
-				return a.printJSON(templates)
+		Use: "templates [ID]", Short: "List the templates that init can start from, or the slots of one",
+		Long: "List the bundled templates, and your own from the folder \"templates\" in the state folder.\n" +
+			"With an ID, show that template's slots.",
+		Args: needs("[ID]"), ValidArgsFunction: completeTemplates,
+		RunE: func(_ *cobra.Command, args []string) error {
+			if len(args) == 0 && asJSON {
+				return a.printJSON(a.templates())
+			} else if len(args) == 0 {
+				a.listTemplates(a.templates())
+				return nil
 			}
-			rows := [][]string{{"TEMPLATE", "DESCRIPTION"}}
-			for _, template := range templates {
-				about := template.Description.String()
-				if template.ID == catalog.Default {
-					about += " (default)"
-				}
-				rows = append(rows, []string{template.ID, about})
+			template, err := a.template(args[0])
+			if err != nil {
+				return err
+			} else if asJSON {
+				return a.printJSON(template)
 			}
-			a.printf("%s\nStart from one with: conductor init NAME --template TEMPLATE\n", table("", rows))
+			a.showTemplate(template)
 			return nil
 		},
 	}
-	command.Flags().BoolVar(&asJSON, "json", false, "print JSON, with the text in every language")
+	command.Flags().BoolVar(&asJSON, "json", false, "print JSON, with the workflow, and the text in every language")
 	return command
 }
 
+func (a *app) listTemplates(templates []catalog.Template) {
+	rows := [][]string{{"TEMPLATE", "SLOTS", "DESCRIPTION"}}
+	for _, template := range templates {
+		about, slots := template.Description.String(), 0
+		if template.ID == catalog.Default {
+			about += " (default)"
+		} else if template.Dir != "" {
+			about += " (yours)"
+		}
+		for range template.Slots.All() {
+			slots++
+		}
+		rows = append(rows, []string{template.ID, fmt.Sprint(slots), about})
+	}
+	a.printf("%s\nSee its slots with:  conductor templates TEMPLATE\nStart from one with: conductor init NAME --template TEMPLATE\n", table("", rows))
+}
+
+func (a *app) showTemplate(template catalog.Template) {
+	a.printf("%s (%s)\n%s\n\n", template.Name, template.UseCase, template.Description)
+	rows, defaults := [][]string{{"SLOT", "DEFAULT", "DESCRIPTION"}}, template.Suggest(nil)
+	for kind, slot := range template.Slots.All() {
+		content, has := defaults[kind][slot.Key]
+		if !has {
+			content = "(required)"
+		}
+		rows = append(rows, []string{kind.Name(slot.Key), clip(content, 30), strings.TrimSuffix(slot.Label.String()+": "+slot.Description.String(), ": ")})
+	}
+	if len(rows) == 1 {
+		a.printf("It has no slots. Start from it with: conductor init NAME --template %s\n", template.ID)
+	} else {
+		a.printf("%s\nStart from it with: conductor init NAME --template %s --slot SLOT=VALUE\n", table("", rows), template.ID)
+	}
+}
+
 func completeTemplates(*cobra.Command, []string, string) (ids []string, _ cobra.ShellCompDirective) {
-	templates, _ := catalog.Open("") // completion has nowhere to report to
+	templates, _ := openCatalog() // completion has nowhere to report to
 	for _, template := range templates {
 		ids = append(ids, cobra.CompletionWithDesc(template.ID, template.Description.String()))
 	}

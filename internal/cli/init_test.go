@@ -64,8 +64,16 @@ func TestEveryTemplateRunsAsInitSays(t *testing.T) {
 				n.types(0, commands[2]+" --strict")
 			}
 			t.Setenv("CONDUCTOR_PROVIDER", "")
-			n.types(0, commands[3])
-			for _, command := range []string{commands[0], commands[1] + " -p mock --skip-gates"} {
+			n.types(0, commands[3]+" --min-coverage 100")
+			runs := []string{commands[0], commands[1] + " -p mock --skip-gates"}
+			if len(template.Slots[catalog.Roles]) > 0 { // nothing skips a role's gate
+				n.types(exitWaiting, runs[1])
+				runs = runs[:1]
+			}
+			if template.ID == "dev-team" { // it runs only in a git repository, as package devteam tries
+				runs = nil
+			}
+			for _, command := range runs {
 				out, progress := n.types(0, command)
 				var result map[string]json.RawMessage
 				if err := json.Unmarshal([]byte(out), &result); err != nil || len(result) == 0 || strings.Contains(progress, "warning") {

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/conductor/conductor/internal/diag"
 	"github.com/conductor/conductor/internal/document"
@@ -94,6 +95,9 @@ func (d *decoder) used(step *document.Node) *library.Agent {
 		d.agents[name] = reader.Agent(name)
 	case name == Assistant: // not kept, since it takes its place from the step
 		return &library.Agent{Name: name, Node: &document.Node{Kind: document.Map, Pos: written.Pos}, Instructions: assistantInstructions, Tools: []library.Text{}}
+	case strings.HasPrefix(name, "slot:"):
+		d.report.Errorf(written.Pos, "unknown-agent", "%q is a template's slot, which has not been filled", name).
+			Hintf(`"conductor init NAME --template ID" makes a workflow from a template`)
 	case reader.Dir == "":
 		d.report.Errorf(written.Pos, "unknown-agent", "there is no library to find the agent %q in", name).
 			Hintf("write %s, here or in a folder above, or name a library with --source", filepath.Join(library.Folder, "agents", name+".yaml"))
@@ -134,8 +138,8 @@ func withDefaults(step *document.Node, agent *library.Agent, models library.Mode
 		add("skills", words(names))
 	}
 	add("skills", agent.Skills)
-	if len(agent.StatusCodes) == 0 {
-		return &merged
+	if own := step.Get("output"); len(agent.StatusCodes) == 0 || own != nil && own.Kind == document.Map && own.Entries == nil {
+		return &merged // "output: {}" asks for plain text
 	}
 	// The status codes are the enum of output.status, beside whatever else is declared.
 	var codes []library.Text

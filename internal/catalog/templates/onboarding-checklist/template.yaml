@@ -1,0 +1,33 @@
+id: onboarding-checklist
+name: {en: Onboarding checklist, de: Onboarding-Checkliste}
+description:
+  en: HR, IT and the manager each tick off their part before a new colleague starts
+  de: Personalabteilung, IT und Führungskraft haken ihren Teil ab, bevor jemand Neues anfängt
+useCase: {en: People, de: Personal}
+defaultSlug: onboarding-checklist
+inputs:
+  employeeName: Jonas Weber
+  startDate: 2027-03-01
+slots:
+  agents:
+    - key: notifier
+      label: {en: Notifier, de: Mitteilung}
+      description:
+        en: Writes the closing note, with whatever is still open
+        de: Schreibt die Abschlussmeldung samt offener Punkte
+  roles:
+    - key: hr
+      label: {en: HR, de: Personalabteilung}
+      description: {en: Sees to the contract and the payroll, de: Kümmert sich um Vertrag und Gehaltsabrechnung}
+    - key: it
+      label: {en: IT, de: IT}
+      description: {en: Sees to the equipment and the accounts, de: Kümmert sich um Geräte und Zugänge}
+    - key: manager
+      label: {en: Manager, de: Führungskraft}
+      description: {en: Plans the first week, de: Plant die erste Woche}
+  channels:
+    - key: delivery
+      label: {en: Channel, de: Kanal}
+      description:
+        en: Where people are told that something waits for them
+        de: Wo die Beteiligten erfahren, dass etwas auf sie wartet
