@@ -3,15 +3,27 @@ package atomicfile
 
 import (
 	"cmp"
-	"crypto/rand"
 	"errors"
+	"fmt"
+	"hash/crc64"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"sync"
 )
+
+// turns keep this process's writers of one file apart, since they share a draft.
+var turns [61]sync.Mutex
+
+func sum(name string) uint64 {
+	return crc64.Checksum([]byte(filepath.Base(name)), crc64.MakeTable(crc64.ISO))
+}
 
 // Write replaces or creates a file. Mode 0 is the umask's choice.
 func Write(root *os.Root, name, text string, mode fs.FileMode) error {
+	turn := &turns[sum(name)%uint64(len(turns))]
+	turn.Lock()
+	defer turn.Unlock()
 	draft, err := Stage(root, name, text, mode)
 	if err != nil {
 		return err
@@ -24,18 +36,37 @@ func Write(root *os.Root, name, text string, mode fs.FileMode) error {
 
 // Stage is the first half of [Write], for a caller that replaces several files together. It syncs a
 // draft beside the file and returns its path, to be renamed or removed. A failure leaves no draft.
+// A file's draft always has the same name, so one that a crash left goes when the write is repeated.
 func Stage(root *os.Root, name, text string, mode fs.FileMode) (string, error) {
-	draft := filepath.Join(filepath.Dir(name), ".conductor-"+rand.Text())
+	draft := filepath.Join(filepath.Dir(name), fmt.Sprintf(".conductor-%016x", sum(name)))
+	for attempt := 1; ; attempt++ {
+		_ = root.Remove(draft) // there is seldom one
+		err := stage(root, draft, text, mode)
+		if err == nil {
+			return draft, nil
+		} else if !errors.Is(err, fs.ErrExist) {
+			_ = root.Remove(draft) // the first error says more
+			return "", err
+		} else if attempt == 20 {
+			return "", fmt.Errorf("another process keeps writing %s: %w", name, err)
+		}
+	}
+}
+
+// stage fails with fs.ErrExist if another process has taken the draft's name meanwhile.
+func stage(root *os.Root, draft, text string, mode fs.FileMode) error {
 	file, err := root.OpenFile(draft, os.O_WRONLY|os.O_CREATE|os.O_EXCL, cmp.Or(mode.Perm(), 0o666))
 	if err != nil {
-		return "", err
+		return err
 	}
 	if _, err = file.WriteString(text); err == nil && mode != 0 {
 		err = file.Chmod(mode) // whatever the umask
 	}
-	if err = errors.Join(err, file.Sync(), file.Close()); err != nil {
-		_ = root.Remove(draft) // the first error says more
-		return "", err
+	ours, statErr := file.Stat()
+	if err = errors.Join(err, statErr, file.Sync()); err == nil {
+		if there, _ := root.Lstat(draft); there == nil || !os.SameFile(ours, there) {
+			err = fs.ErrExist
+		}
 	}
-	return draft, nil
+	return errors.Join(err, file.Close())
 }
