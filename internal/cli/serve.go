@@ -107,9 +107,10 @@ func (a *app) serviceOptions(s *store.Store, f serveFlags) (options service.Opti
 	if _, known := provider.Lookup(settings.Provider); settings.Provider != "" && !known {
 		return options, fmt.Errorf("unknown provider %q; %s", settings.Provider, diag.Suggestion(settings.Provider, provider.Names()))
 	}
+	settings.WorkingDir = cmp.Or(settings.WorkingDir, a.dir)
 	disk := library.Disk(a.dir)
 	if a.source == "" {
-		options.Library = library.Find(disk, cmp.Or(settings.WorkingDir, a.dir))
+		options.Library = library.Find(disk, settings.WorkingDir)
 		return options, nil
 	}
 	for _, dir := range []string{filepath.Join(a.source, library.Folder), a.source} {

@@ -91,5 +91,5 @@ func Answers(s *store.Store, run store.Run) ([]Answered, error) {
 		}
 		return err
 	})
-	return show(spec.Bundle.Mark, answers), err
+	return Show(spec.Bundle.Mark, answers), err
 }

@@ -99,7 +99,7 @@ func (q *question) describe(user User, holders map[string][]string) Await {
 		ID: awaitID(q.row), Run: run.ID, Workflow: run.Workflow, StartedBy: run.StartedBy, Key: q.Key, Step: q.Step, StepKey: q.StepKey,
 		Kind: q.Kind, Prompt: q.Prompt, Options: append([]engine.Option{}, q.Options...), FreeText: q.FreeText, Multiline: q.Multiline,
 		Role: q.Role, Quorum: cmp.Or(q.Quorum, "any"), Holders: append([]string{}, holders[q.Role]...), Votes: q.votes,
-		Since: q.Since, Deadline: q.Due, Reminders: max(0, q.row.Told-1), CanAnswer: q.isFor(user, holders) && !q.hasVoted(user),
+		Since: q.Since.UTC(), Deadline: q.Due.UTC(), Reminders: max(0, q.row.Told-1), CanAnswer: q.isFor(user, holders) && !q.hasVoted(user),
 	}
 }
 
@@ -229,7 +229,7 @@ func (s *Service) Respond(user User, id, choice, text string) (decided bool, err
 		if err != nil {
 			return false, err
 		}
-		text = effect.Secrets(spec.Bundle, s.options.Environ, nil).Redact(text)
+		text = spec.Bundle.Mark.Show(effect.Secrets(spec.Bundle, s.options.Environ, nil).Redact(text))
 	}
 	q.votes = append(q.votes, engine.Response{By: user.Name, Choice: choice, Text: text, At: time.Now()})
 	answer, decided := q.Decide(q.votes, holders[q.Role])

@@ -67,13 +67,14 @@ func (s *Service) tell(ctx context.Context, row store.OpenWait, holders map[stri
 			s.log.Error("a channel will be tried again", "channel", q.Channel, "error", s.config.Redact(err.Error()))
 		}
 	}
-	age := time.Since(q.Since)
+	age := time.Since(row.At)
 	if down[q.Channel] {
 		return s.store.Remind(row, row.Told, time.Now().Add(min(max(age/4, time.Minute), time.Hour)))
 	}
 	var next time.Time
 	if q.RemindEvery > 0 { // on the gate's own beat; those that fell in a downtime count as one
-		next = q.Since.Add((age/q.RemindEvery + 1) * q.RemindEvery)
+		every := max(q.RemindEvery.Round(time.Second), time.Second)
+		next = row.At.Add((age/every + 1) * every)
 	}
 	return s.store.Remind(row, row.Told+1, next)
 }

@@ -62,12 +62,12 @@ func (h *hub) join(runID string) (f *follower, leave func()) {
 	}
 }
 
-// take removes and returns a follower's live events from before a time.
-func (h *hub) take(f *follower, before time.Time) (events []Event) {
+// take removes and returns a follower's oldest live events, as long as they are due.
+func (h *hub) take(f *follower, due func(Event) bool) (events []Event) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	n := 0
-	for n < len(f.live) && f.live[n].Time.Before(before) {
+	for n < len(f.live) && due(f.live[n]) {
 		n++
 	}
 	events, f.live = f.live[:n], f.live[n:]
@@ -155,20 +155,25 @@ func (t *tail) catchUp(ctx context.Context) bool {
 		return false
 	}
 	for _, event := range stored {
-		// The journal's times are whole milliseconds. Within one, a step starts before its turn and ends after it.
-		before := event.Time.Add(time.Millisecond)
-		if event.Type != engine.StepCompleted && event.Type != engine.StepFailed && event.Type != engine.RunEnded {
-			before = event.Time
-		}
-		t.send(ctx, append(slices.Clip(t.hub.take(t.follower, before)), event)...)
+		t.send(ctx, t.hub.take(t.follower, func(live Event) bool { return precedes(live, event) })...)
+		t.send(ctx, event)
 		if t.told = ""; event.Type == engine.RunEnded {
 			t.told = store.Status(event.Status)
 		}
 	}
-	t.send(ctx, t.hub.take(t.follower, time.Now().Add(-lag))...)
+	t.send(ctx, t.hub.take(t.follower, func(live Event) bool { return time.Since(live.Time) > lag })...)
 	over := run.Status.Final() || run.Status == store.Failed
 	if over && t.told != run.Status { // it ended without an owner, or before the follower came
 		t.send(ctx, Event{Time: run.Updated, Event: engine.Event{Type: engine.RunEnded, Key: run.ID, Name: run.Workflow, Status: string(run.Status)}})
 	}
 	return !over
+}
+
+// precedes reports whether a live event came before a stored one. The journal's times are whole
+// milliseconds; within one, a step's turns lie between its start and all else that it does.
+func precedes(live, stored Event) bool {
+	if at := live.Time.Truncate(time.Millisecond); !at.Equal(stored.Time) {
+		return at.Before(stored.Time)
+	}
+	return stored.Type == engine.RunEnded || live.Key == stored.Key && stored.Type != engine.StepStarted
 }

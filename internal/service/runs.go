@@ -126,6 +126,8 @@ func (s *Service) prepare(slug string) (local.Job, Run, error) {
 	w, v, err := s.definition(slug, 0)
 	if err != nil {
 		return local.Job{}, Run{}, err
+	} else if !w.Enabled {
+		return local.Job{}, Run{}, disabled(slug)
 	}
 	checked := s.load(fileOf(slug, v.Number), v.Text)
 	if checked.Failed() {
@@ -148,10 +150,14 @@ func (s *Service) enqueue(job local.Job, run Run, payload *value.Map, key string
 	return s.queued(run.Workflow, id, err)
 }
 
+func disabled(slug string) error {
+	return refuse(conflict, "disabled", "the workflow %q is disabled; an administrator can enable it", slug)
+}
+
 // queued wakes the scheduler for a run that has just been stored, and returns it.
 func (s *Service) queued(slug, id string, err error) (Run, error) {
 	if errors.Is(err, store.ErrDisabled) {
-		return Run{}, refuse(conflict, "disabled", "the workflow %q is disabled; an administrator can enable it", slug)
+		return Run{}, disabled(slug)
 	} else if err != nil {
 		return Run{}, err
 	}

@@ -179,6 +179,9 @@ func (s *Service) Publish(user User, p Publication) (Workflow, error) {
 	}
 	w.Name, w.Description = cmp.Or(p.Name, w.Name), cmp.Or(p.Description, w.Description)
 	if p.Origin != nil {
+		if err := checkLength("origin", p.Origin.Template, longestName); err != nil {
+			return Workflow{}, err
+		}
 		w.Template, w.TemplateVersion = p.Origin.Template, p.Origin.Version
 	}
 	for _, t := range root.Triggers {

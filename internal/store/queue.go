@@ -161,7 +161,8 @@ type WaitSearch struct {
 func (s *Store) OpenWaits(search WaitSearch, limit int) ([]OpenWait, error) {
 	var q conditions
 	q.add(search.Run != "", "run = (SELECT num FROM runs WHERE id = ?)", search.Run)
-	q.add(search.Role != nil, "role = ?", search.Role)
+	q.add(search.Role != nil && search.Run == "", "role = ?", search.Role)
+	q.add(search.Role != nil && search.Run != "", "+role = ?", search.Role) // "+" leaves the run's index to be used
 	q.add(search.StartedBy != "", "starter = ?", search.StartedBy)
 	q.add(search.Voted, "votes != ''")
 	q.add(search.After > 0, "w.rowid > ?", search.After)

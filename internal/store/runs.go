@@ -50,26 +50,47 @@ type Run struct {
 	StartedBy string `json:"started_by,omitempty"`
 	Trigger   string `json:"trigger,omitempty"` // what made a server start it
 
-	num int64
+	num   int64
+	owner string
 }
 
 func (s *Store) runs(where string, args ...any) ([]Run, error) {
 	runs := []Run{}
 	err := s.each("SELECT num, id, workflow, file, status, owner, created, updated, served, version, starter, cause FROM runs "+where, args, func(scan func(...any) error) error {
 		var run Run
-		var owner string
 		var created, updated int64
-		if err := scan(&run.num, &run.ID, &run.Workflow, &run.File, &run.Status, &owner, &created, &updated, &run.Served, &run.Version, &run.StartedBy, &run.Trigger); err != nil {
+		if err := scan(&run.num, &run.ID, &run.Workflow, &run.File, &run.Status, &run.owner, &created, &updated, &run.Served, &run.Version, &run.StartedBy, &run.Trigger); err != nil {
 			return err
 		}
-		run.Created, run.Updated, run.Owned = time.UnixMilli(created), time.UnixMilli(updated), s.alive(owner)
-		if run.Status == Running && !run.Owned {
-			run.Status = Interrupted
-		}
+		run.Created, run.Updated = time.UnixMilli(created), time.UnixMilli(updated)
 		runs = append(runs, run)
 		return nil
 	})
+	for i := 0; i < len(runs) && err == nil; i++ {
+		err = s.probe(&runs[i])
+	}
 	return runs, err
+}
+
+// probe finds out whether a run's owner lives. One that is gone may have ended the run since its
+// row was read, so it counts as dead only if the row still names it afterwards.
+func (s *Store) probe(run *Run) error {
+	for run.owner != "" {
+		if run.Owned = s.alive(run.owner); run.Owned {
+			return nil
+		}
+		gone := run.owner
+		err := s.db.QueryRow("SELECT status, owner FROM runs WHERE num = ?", run.num).Scan(&run.Status, &run.owner)
+		if err != nil && !errors.Is(err, sql.ErrNoRows) {
+			return s.explain(err)
+		} else if run.owner == gone {
+			break
+		}
+	}
+	if run.Status == Running {
+		run.Status = Interrupted
+	}
+	return nil
 }
 
 // Runs lists the runs, newest first.

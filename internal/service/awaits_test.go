@@ -1,0 +1,185 @@
+package service_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"os"
+	"regexp"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/conductor/conductor/internal/service"
+	"github.com/conductor/conductor/internal/value"
+)
+
+func TestARoleIsLookedUpAtTheAnswer(t *testing.T) {
+	onSite(t, func(t *testing.T, s *site) {
+		ada, bo := s.user("ada"), s.user("bo")
+		s.role("finance", "ada")
+		s.publish("pay", gated("role: finance,"))
+		id := s.begin(bo, "pay")
+		await := s.inbox(ada)[0]
+		for _, outsider := range []service.User{bo, admin} {
+			equal(t, len(s.inbox(outsider)), 0)
+			refused(t, second(s.Respond(outsider, await.ID, "pay", "")), "await_forbidden")
+		}
+		refused(t, second(s.Await(bo, await.ID)), "await_forbidden")
+		refused(t, second(s.Run(ada, id)), "not_found")
+		equal(t, must(s.Pending(admin, service.InboxFilter{All: true})).Awaits[0].CanAnswer, false)
+
+		must(s.SetHolders(admin, "finance", []string{"bo"}))
+		refused(t, second(s.Respond(ada, await.ID, "pay", "")), "await_forbidden")
+		at := time.Now()
+		equal(t, must(s.Respond(bo, await.ID, "refuse", "see desk-4f9a2c71b8")), true)
+		equal(t, s.outcome(id), `completed {"got":"refuse"}`)
+		response := must(s.Run(bo, id)).Answers[0].Responses[0]
+		if response.By != "bo" || !response.At.Equal(at) || response.Text != "see ${DESK_TOKEN}" {
+			t.Errorf("on record: %+v", response)
+		}
+	})
+}
+
+func TestAGateWithoutARoleIsItsStarters(t *testing.T) {
+	onSite(t, func(t *testing.T, s *site) {
+		ada, bo := s.user("ada"), s.user("bo")
+		s.publish("pay", gated(""))
+		id := s.begin(ada, "pay")
+		equal(t, []int{len(s.inbox(ada)), len(s.inbox(bo)), len(s.inbox(admin))}, []int{1, 0, 1})
+		await := s.inbox(ada)[0]
+		refused(t, second(s.Respond(bo, await.ID, "pay", "")), "await_forbidden")
+		for _, choice := range []string{"", "1", "Pay", "PAY", " pay", "pay\n", "true", "yes"} {
+			refused(t, second(s.Respond(ada, await.ID, choice, "pay")), "invalid_choice")
+		}
+		refused(t, second(s.Respond(ada, await.ID, "pay", strings.Repeat("x", 20_001))), "invalid_input")
+		refused(t, second(s.Respond(ada, id+".0", "pay", "")), "await_not_pending")
+		refused(t, second(s.Respond(ada, "", "pay", "")), "not_found")
+		equal(t, s.outcome(id), "waiting")
+		must(s.Cancel(ada, id))
+		refused(t, second(s.Respond(ada, await.ID, "pay", "")), "await_not_pending")
+	})
+}
+
+func TestQuorumOfAll(t *testing.T) {
+	type vote struct{ by, choice string }
+	for _, c := range []struct {
+		name   string
+		votes  []vote
+		then   func(*site)
+		want   string
+		record int
+	}{
+		{"agreed", []vote{{"ada", "pay"}, {"bo", "pay"}, {"cy", "pay"}}, func(*site) {}, "pay", 3},
+		{"divided", []vote{{"ada", "pay"}, {"bo", "refuse"}, {"cy", "pay"}}, func(*site) {}, "refuse", 3},
+		{"the last leaves the role", []vote{{"ada", "pay"}, {"bo", "pay"}}, func(s *site) { s.role("board", "ada", "bo") }, "pay", 2},
+		{"the last is revoked", []vote{{"ada", "pay"}, {"bo", "pay"}}, func(s *site) { check(s.RevokeUser(admin, "cy")) }, "pay", 2},
+		{"the last is silent", []vote{{"ada", "pay"}, {"bo", "pay"}}, func(*site) { pass(day) }, "nothing", 2},
+		{"nobody holds the role", []vote{{"ada", "pay"}}, func(s *site) { s.role("board"); pass(day) }, "nothing", 1},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			onSite(t, func(t *testing.T, s *site) {
+				users := map[string]service.User{"ada": s.user("ada"), "bo": s.user("bo"), "cy": s.user("cy")}
+				s.role("board", "ada", "bo", "cy")
+				s.publish("pay", gated("role: board, quorum: all, on_split: refuse, deadline: 24h, on_timeout: late,"))
+				id := s.begin(admin, "pay")
+				for i, v := range c.votes {
+					await := s.inbox(users[v.by])[0]
+					equal(t, len(await.Votes), i)
+					equal(t, must(s.Respond(users[v.by], await.ID, v.choice, "")), i == 2)
+					refused(t, second(s.Respond(users[v.by], await.ID, "pay", "")), "await_not_pending")
+					s.restart(0)
+				}
+				c.then(s)
+				equal(t, s.outcome(id), fmt.Sprintf(`completed {"got":%q}`, c.want))
+				equal(t, len(must(s.Run(admin, id)).Answers[0].Responses), c.record)
+			})
+		})
+	}
+}
+
+func TestOfManyAnswersAtOnceOneCounts(t *testing.T) {
+	onSite(t, func(t *testing.T, s *site) {
+		s.publish("pay", gated(""))
+		id := s.begin(admin, "pay")
+		await, taken := s.inbox(admin)[0], make(chan string, 8)
+		var wg sync.WaitGroup
+		for i := range cap(taken) {
+			other, choice := service.New(s.options), []string{"pay", "refuse"}[i%2] // as if from another process
+			wg.Go(func() {
+				if _, err := other.Respond(admin, await.ID, choice, ""); err == nil {
+					taken <- choice
+				}
+			})
+		}
+		wg.Wait()
+		pass(s.options.Poll)
+		equal(t, len(taken), 1)
+		equal(t, s.outcome(id), fmt.Sprintf(`completed {"got":%q}`, <-taken))
+	})
+}
+
+func TestTheInboxHasPages(t *testing.T) {
+	onSite(t, func(t *testing.T, s *site) {
+		ada := s.user("ada")
+		s.role("one", "ada")
+		s.role("two", "ada")
+		var want, got []string
+		for i := range 7 {
+			s.publish("pay", gated([]string{"role: one,", "role: two,", ""}[i%3]))
+			want = append(want, s.begin(ada, "pay"))
+		}
+		for filter := (service.InboxFilter{Limit: 2}); ; {
+			page := must(s.Pending(ada, filter))
+			for _, await := range page.Awaits {
+				got = append(got, await.Run)
+			}
+			if filter.Cursor = page.Next; page.Next == 0 {
+				break
+			}
+		}
+		equal(t, got, want)
+		equal(t, len(must(s.Pending(ada, service.InboxFilter{Run: want[3]})).Awaits), 1)
+	})
+}
+
+func TestChannelsKeepTextAsText(t *testing.T) {
+	var got bytes.Buffer
+	onSite(t, func(_ *testing.T, s *site) {
+		for i, channel := range []string{"chat", "cards", "plain"} {
+			s.publish("pay", gated("role: finance, deadline: 1h, on_timeout: late, channel: "+channel+","))
+			id := s.begin(admin, "pay", "what", "<!channel> & [here](https://elsewhere.invalid)")
+			var body value.Box
+			check(json.Unmarshal([]byte(regexp.MustCompile(id+`(\.\w{16})?`).ReplaceAllString(s.posts[i].body, "ID")), &body))
+			check(json.Indent(&got, []byte(value.JSON(body.V)+"\n"), "", "  "))
+		}
+	})
+	const golden = "testdata/messages.golden"
+	if os.Getenv("UPDATE_GOLDEN") != "" {
+		check(os.WriteFile(golden, got.Bytes(), 0o600))
+	}
+	equal(t, got.String(), string(must(os.ReadFile(golden))))
+}
+
+func TestAChannelIsTriedAgainAndGetsWhatFits(t *testing.T) {
+	onSite(t, func(t *testing.T, s *site) {
+		s.with(func() { s.outage = true })
+		s.publish("pay", gated("channel: chat,"))
+		s.begin(admin, "pay", "what", strings.Repeat("<", 5000))
+		pass(10 * time.Minute)
+		equal(t, len(s.inbox(admin)), 1)
+		s.with(func() { s.outage = false })
+		pass(day)
+		equal(t, len(s.posts), 1)
+		var message struct {
+			Text   string
+			Blocks []struct{ Text struct{ Text string } }
+		}
+		check(json.Unmarshal([]byte(s.posts[0].body), &message))
+		equal(t, message.Text, "pay waits for an answer")
+		if prompt := message.Blocks[1].Text.Text; len(prompt) > 3000 || !strings.HasSuffix(prompt, "&lt;…") {
+			t.Errorf("the prompt has %d bytes, and ends in %q", len(prompt), prompt[len(prompt)-10:])
+		}
+	})
+}
