@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/tools/txtar"
 
+	"github.com/conductor/conductor/internal/catalog"
 	"github.com/conductor/conductor/internal/check"
 	"github.com/conductor/conductor/internal/diag"
 	"github.com/conductor/conductor/internal/workflow"
@@ -148,7 +149,15 @@ func FuzzProgram(f *testing.F) {
 
 func TestOurOwnWorkflowsPassStrictly(t *testing.T) {
 	examples, _ := filepath.Glob("../../examples/*/workflow.yaml")
-	templates, _ := filepath.Glob("../catalog/templates/*/workflow.yaml")
+	var templates []string
+	bundled, _ := catalog.Open("")
+	for _, template := range bundled {
+		dir := t.TempDir()
+		if _, err := template.Scaffold(dir, template.Suggest(nil)); err != nil {
+			t.Fatal(err)
+		}
+		templates = append(templates, dir)
+	}
 	if len(examples) == 0 || len(templates) == 0 {
 		t.Fatal("found no examples or no templates")
 	}

@@ -11,8 +11,10 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 	"pgregory.net/rapid"
 
+	"github.com/conductor/conductor/internal/catalog"
 	"github.com/conductor/conductor/internal/diag"
 	"github.com/conductor/conductor/internal/document"
+	"github.com/conductor/conductor/internal/local"
 	"github.com/conductor/conductor/internal/value"
 )
 
@@ -48,16 +50,21 @@ func passes(t testing.TB, runner *Runner, path string) {
 	}
 }
 
-// shipped returns the folders of the examples and templates.
+// shipped returns the folders of the examples, and of the templates with their slots filled.
 func shipped(t *testing.T) (folders []string) {
-	for _, pattern := range []string{"../../examples/*/workflow.yaml", "../catalog/templates/*/workflow.yaml"} {
-		paths, _ := filepath.Glob(pattern)
-		if len(paths) == 0 {
-			t.Fatalf("nothing matches %s", pattern)
-		}
-		for _, path := range paths {
-			folders = append(folders, filepath.Dir(path))
-		}
+	paths, _ := filepath.Glob("../../examples/*/workflow.yaml")
+	templates, skipped := catalog.Open("")
+	if len(paths) == 0 || skipped != nil {
+		t.Fatalf("found %d examples; %v", len(paths), skipped)
+	}
+	for _, path := range paths {
+		folders = append(folders, filepath.Dir(path))
+	}
+	for _, template := range templates {
+		folder := filepath.Join(t.TempDir(), template.ID)
+		_, err := template.Scaffold(folder, template.Suggest(nil))
+		must(t, err)
+		folders = append(folders, folder)
 	}
 	return folders
 }
@@ -99,7 +106,10 @@ func TestEveryRunOfATestCanBeExported(t *testing.T) {
 	for _, run := range runs {
 		path := filepath.Join(t.TempDir(), "exported.test.yaml")
 		text, leftOut, err := runner.Export(t.Context(), runner.store, run, path)
-		if err != nil || leftOut != nil {
+		spec, _, storedErr := local.Stored(runner.store, run)
+		must(t, storedErr)
+		// The names of branches hold the run's id, which a replay does not repeat.
+		if err != nil || leftOut != nil && !spec.Bundle.Load(&diag.Report{}).Isolates() {
 			t.Fatalf("a run of %s: %v; left out %q", run.File, err, leftOut)
 		}
 		must(t, os.WriteFile(path, []byte(text), 0o600))

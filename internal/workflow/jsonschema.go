@@ -15,8 +15,8 @@ func JSONSchema() *value.Map {
 		// Every single value may be one of these two, and so may be null, which leaves its key out.
 		"text", value.MapOf("type", []value.Value{"string", "number", "boolean", "null"}),
 		"variable", value.MapOf("type", []value.Value{"string", "null"}, "pattern", `\$\{`, "description", "${NAME} or ${NAME:-default}, from the environment"),
-		"fields", value.MapOf("type", "object", "additionalProperties", ref("field")),
-		"field", fieldSchema(),
+		"fields", orFile(value.MapOf("additionalProperties", ref("field"))),
+		"field", orFile(fieldSchema()),
 	)}
 	root := value.MapOf("$schema", "http://json-schema.org/draft-07/schema#", "title", "A conductor workflow")
 	return root.With(g.object(reflect.TypeFor[Workflow]())).With(value.MapOf("definitions", g.definitions))
@@ -28,10 +28,15 @@ func ref(name string) *value.Map { return value.MapOf("$ref", "#/definitions/"+n
 
 func anyOf(schemas ...value.Value) *value.Map { return value.MapOf("anyOf", schemas) }
 
+// orFile describes a map that may be kept in another file. An editor sees only the name after !file.
+func orFile(object *value.Map) *value.Map {
+	return value.MapOf("type", []value.Value{"object", "string"}, "pattern", `\.(ya?ml|json)$`).With(object)
+}
+
 // fieldSchema names the keywords that most fields need. Any other of JSON Schema may stand beside them.
 func fieldSchema() *value.Map {
 	types := value.MapOf("enum", []value.Value{"string", "number", "integer", "boolean", "array", "object", "null", nil})
-	return value.MapOf("type", "object", "properties", value.MapOf(
+	return value.MapOf("properties", value.MapOf(
 		"type", anyOf(types, value.MapOf("type", "array", "items", types), ref("variable")),
 		"description", ref("text"), "default", true, "enum", value.MapOf("type", "array"),
 		"required", anyOf(value.MapOf("type", []value.Value{"boolean", "array"}), ref("variable")),

@@ -58,6 +58,9 @@ output: {answer: "{{ ask.output.result }}"}`)
 	}
 	for _, template := range templates {
 		t.Run("templates/"+template.ID, func(t *testing.T) {
+			if len(template.Slots[catalog.Roles]) > 0 || template.ID == "dev-team" {
+				t.Skip("it needs people to answer, or a model that can code")
+			}
 			dir, args := t.TempDir(), []string{".", "--provider", "openai"}
 			if _, err := template.Scaffold(dir, template.Suggest(nil)); err != nil {
 				t.Fatal(err)
