@@ -20,26 +20,16 @@ func (r Reader) Markdown(path string) (head *document.Node, body string) {
 	}
 	defer func() { r.Report.Sources[path] = text }()
 	empty := &document.Node{Kind: document.Map, Pos: start(path)}
-	lines := strings.Split(text, "\n")
-	first := 0
-	for first < len(lines)-1 && strings.TrimSpace(lines[first]) == "" {
-		first++
-	}
-	if !isRule(lines[first]) {
+	parts := SplitMarkdown(text)
+	if parts.Line == 0 {
 		return empty, Tidy(text)
-	}
-	last := first + 1
-	for last < len(lines) && !isRule(lines[last]) {
-		last++
-	}
-	if last == len(lines) {
-		r.Report.Errorf(diag.Pos{File: path, Line: first + 1, Column: 1}, "yaml", "the front matter never ends").Hintf(`end it with a line "---"`)
+	} else if !parts.Closed {
+		r.Report.Errorf(diag.Pos{File: path, Line: parts.Line, Column: 1}, "yaml", "the front matter never ends").Hintf(`end it with a line "---"`)
 		return nil, ""
 	}
-	body = Tidy(strings.Join(lines[last+1:], "\n"))
-	clear(lines[:first+1]) // so that positions count from the top of the file
-	r.quoteProse(path, lines[:last])
-	switch head = document.Parse(path, strings.Join(lines[:last], "\n")+"\n", r.Report); {
+	lines := strings.Split(strings.Repeat("\n", parts.Line)+parts.Head, "\n") // so that positions count from the top of the file
+	r.quoteProse(path, lines)
+	switch head, body = document.Parse(path, strings.Join(lines, "\n"), r.Report), Tidy(parts.Body); {
 	case head != nil && head.Null():
 		return empty, body
 	case !r.expect(head, document.Map, "the front matter"):
@@ -48,7 +38,28 @@ func (r Reader) Markdown(path string) (head *document.Node, body string) {
 	return head, body
 }
 
-func isRule(line string) bool { return strings.TrimRight(line, " \t") == "---" }
+// Sections are those of a Markdown file.
+type Sections struct {
+	Head, Body string
+	Line       int  // of the rule that opens the front matter; 0 if there is none
+	Closed     bool // false if front matter starts and never ends
+}
+
+// SplitMarkdown parts a file's front matter from its body.
+func SplitMarkdown(text string) Sections {
+	first, rest, _ := strings.Cut(strings.TrimLeft(text, " \t\n"), "\n")
+	if strings.TrimSpace(first) != "---" {
+		return Sections{Body: text, Closed: true}
+	}
+	opening, at := strings.Count(text[:strings.Index(text, "---")], "\n")+1, 0
+	for line := range strings.Lines(rest) {
+		if strings.TrimRight(line, " \t\n") == "---" {
+			return Sections{rest[:at], rest[at+len(line):], opening, true}
+		}
+		at += len(line)
+	}
+	return Sections{Body: text, Line: opening}
+}
 
 // Tidy returns Markdown without the blank lines around it.
 func Tidy(text string) string {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/conductor/conductor/internal/diag"
 	"github.com/conductor/conductor/internal/document"
+	"github.com/conductor/conductor/internal/library"
 )
 
 const (
@@ -55,7 +56,8 @@ func (l *loader) skill(file, pluginRoot string, from diag.Pos, severity diag.Sev
 	s := &skill{file: file, dirs: []string{dir}}
 	l.shelf.skills[key] = s
 
-	head, body, closed := splitFrontMatter(text)
+	parts := library.SplitMarkdown(text)
+	head, body, closed := parts.Head, parts.Body, parts.Closed
 	if !closed {
 		l.report.Warnf(s.pos(), "skill", "the front matter never ends, so it is taken as part of the text").Hintf(`end it with a line "---"`)
 	}
@@ -98,22 +100,6 @@ func (l *loader) fullText(s *skill, pluginRoot string, from diag.Pos) string {
 }
 
 func isSkillFile(path string) bool { return strings.EqualFold(filepath.Base(path), skillFile) }
-
-// splitFrontMatter parts a Markdown file. closed is false if front matter starts and never ends.
-func splitFrontMatter(text string) (head, body string, closed bool) {
-	first, rest, _ := strings.Cut(strings.TrimLeft(text, " \n"), "\n")
-	if strings.TrimSpace(first) != "---" {
-		return "", text, true
-	}
-	at := 0
-	for line := range strings.Lines(rest) {
-		if strings.TrimRight(line, " \t\n") == "---" {
-			return rest[:at], rest[at+len(line):], true
-		}
-		at += len(line)
-	}
-	return "", text, false
-}
 
 // frontMatter returns a key's text, on one line. People write front matter that is not YAML, so
 // each key is read alone, and as plain text if YAML refuses it.
