@@ -1,0 +1,135 @@
+// The graph comes from the server. This makes its nodes selectable, marks their findings, and
+// draws a route that is being dragged.
+import { el, t } from "./ui.js";
+
+function shape(tag, attributes, ...children) {
+  const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
+  element.append(...children);
+  return element;
+}
+
+export function makeCanvas(canvas, { amend, select, focusForm }) {
+  let nodes = {};
+  let drawn = "";
+  let selected = "";
+  let zoom = 0; // 0 fits the canvas
+  let scale = 1;
+  const picture = () => canvas.querySelector("svg");
+  const stepOf = (node) => (node?.id === "flow_end" ? "$end" : nodes[node?.id] ?? "");
+
+  function resize() {
+    const svg = picture();
+    if (!svg) return;
+    const { width, height } = svg.viewBox.baseVal;
+    scale = zoom || Math.max(0.7, Math.min(1.1, (canvas.clientWidth - 24) / width, (canvas.clientHeight - 72) / height));
+    svg.setAttribute("width", width * scale);
+    svg.setAttribute("height", height * scale);
+  }
+  new ResizeObserver(resize).observe(canvas);
+
+  for (const button of document.querySelectorAll("[data-zoom]")) {
+    button.addEventListener("click", () => {
+      const way = Number(button.dataset.zoom);
+      zoom = way && Math.max(0.2, Math.min(2, scale * 1.2 ** way));
+      resize();
+    });
+  }
+
+  function decorate(node, findings) {
+    const step = stepOf(node);
+    if (step === "$end") return;
+    const own = findings.filter((finding) => finding.step === step);
+    const state = own.some((finding) => finding.severity === "error") ? "bad" : "warn";
+    const chosen = step !== "" && step === selected;
+    for (const extra of node.querySelectorAll(":scope > :is(.badge, .port)")) extra.remove();
+    node.classList.toggle("selected", chosen);
+    for (const name of ["bad", "warn"]) node.classList.toggle(name, own.length > 0 && state === name);
+    node.setAttribute("tabindex", 0);
+    node.setAttribute("role", node.querySelector(".member") ? "group" : "button");
+    node.setAttribute("aria-current", chosen);
+    node.setAttribute("aria-label", [step || t("designer.settings"), ...own.map((finding) => finding.message)].join(": "));
+    const { x, y, width, height } = node.querySelector(".shape").getBBox();
+    if (own.length) {
+      node.append(shape("g", { class: "badge", transform: `translate(${x + width - (node.querySelector(":scope > path") ? 12 : 2)} ${y + 1})` },
+        shape("title", {}, own.map((finding) => finding.message).join("\n")), shape("circle", { r: 8 }), shape("text", { y: 3.5 }, own.length)));
+    }
+    if (node.matches(".node:not(.terminate)")) {
+      node.append(shape("g", { class: "port", transform: `translate(${x + width / 2} ${y + height})` },
+        shape("title", {}, t("designer.drag")), shape("circle", { r: 13, class: "reach" }), shape("circle", { r: 5 })));
+    }
+  }
+
+  let dragged = false;
+  canvas.addEventListener("pointerdown", (event) => {
+    dragged = false;
+    const port = event.target.closest(".port");
+    if (!port || event.button) return;
+    event.preventDefault();
+    const from = port.closest(".node");
+    const svg = picture();
+    const { e: x, f: y } = port.transform.baseVal[0].matrix;
+    const line = svg.appendChild(shape("path", { class: "drawing" }));
+    const drag = new AbortController();
+    let target;
+    const stop = () => {
+      drag.abort();
+      line.remove();
+      target?.classList.remove("target");
+    };
+    addEventListener("pointermove", ({ clientX, clientY }) => {
+      const to = new DOMPoint(clientX, clientY).matrixTransform(svg.getScreenCTM().inverse());
+      line.setAttribute("d", `M${x} ${y}C${x} ${y + 40} ${to.x} ${to.y - 40} ${to.x} ${to.y}`);
+      target?.classList.remove("target");
+      target = document.elementFromPoint(clientX, clientY)?.closest(".node:not(.start)");
+      if (target === from) target = null;
+      target?.classList.add("target");
+    }, drag);
+    addEventListener("pointerup", () => {
+      stop();
+      if (!(dragged = Boolean(target))) return;
+      if (from.matches(".start")) amend({ do: "start", at: stepOf(target) });
+      else amend({ do: "connect", at: stepOf(from), value: stepOf(target) });
+    }, drag);
+    addEventListener("pointercancel", stop, drag);
+    addEventListener("keydown", ({ key }) => key === "Escape" && stop(), drag);
+  });
+
+  canvas.addEventListener("click", ({ target }) => {
+    if (dragged || canvas.matches(".stale")) return;
+    const step = stepOf(target.closest(".member, .node") ?? document.getElementById(target.closest("[data-from]")?.dataset.from));
+    select(step === "$end" ? "" : step);
+  });
+
+  canvas.addEventListener("keydown", (event) => {
+    const node = event.target.closest("svg [tabindex]");
+    if (!node) return;
+    const all = [...canvas.querySelectorAll("svg [tabindex]")];
+    const way = { ArrowDown: 1, ArrowRight: 1, ArrowUp: -1, ArrowLeft: -1 }[event.key];
+    if (way) all[all.indexOf(node) + way]?.focus();
+    else if (event.key === "Enter") select(stepOf(node), focusForm);
+    else if (event.key === " ") select(stepOf(node));
+    else if (event.key === "Delete" && stepOf(node)) amend({ do: "remove-step", at: stepOf(node) });
+    else return;
+    event.preventDefault();
+  });
+
+  return {
+    show(view, blank) {
+      canvas.classList.toggle("stale", !view.readable);
+      if (!view.readable) return picture() || canvas.replaceChildren();
+      const focused = canvas.contains(document.activeElement) && document.activeElement.id;
+      const moved = view.selected !== selected;
+      ({ nodes, selected } = view);
+      const graph = blank ? "" : view.graph;
+      if (!graph) canvas.replaceChildren(blank ? "" : el("p", { class: "empty muted" }, t("designer.toolarge")));
+      else if (graph !== drawn) canvas.innerHTML = graph;
+      drawn = graph;
+      picture()?.setAttribute("role", "group");
+      resize();
+      for (const node of canvas.querySelectorAll(".node, .member")) decorate(node, view.findings);
+      if (focused) (document.getElementById(focused) ?? canvas).focus({ preventScroll: true });
+      if (moved) canvas.querySelector(".selected")?.scrollIntoView({ block: "nearest", inline: "nearest" });
+    },
+  };
+}

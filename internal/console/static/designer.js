@@ -1,0 +1,264 @@
+// The designer's state: a source, its history, and the queue of what the server has yet to apply.
+//
+// One request is on its way at a time, and each starts from the source that the last one gave. So
+// no reply can overtake another.
+import { el, icon, post, t, toast } from "./ui.js";
+import { makeCanvas } from "./designer-canvas.js";
+import { makeInspector } from "./designer-inspector.js";
+import { makeSource } from "./designer-source.js";
+import { makeDialogs } from "./designer-dialogs.js";
+
+const $ = (id) => document.getElementById(id);
+const root = $("designer");
+const design = JSON.parse(root.dataset.design);
+let opened = design.source;
+let selected = "";
+let view = null; // the server's last reply
+const undone = [];
+const done = [];
+
+// A draft stays with its tab. A page that a template's form posted gets an address to be reloaded from.
+if (design.origin) history.replaceState(null, "", `/conductor/designer?template=${encodeURIComponent(design.origin.template)}`);
+document.querySelector("input[name=next]").value = location.pathname + location.search;
+const draftKey = `designer ${root.dataset.user} ${location.search}`;
+const fresh = { ...design };
+let leaving = false;
+
+function keepDraft() {
+  try {
+    if (leaving || (design.source === opened && !design.origin)) sessionStorage.removeItem(draftKey);
+    else sessionStorage.setItem(draftKey, JSON.stringify({ design, opened, selected }));
+  } catch { /* without storage, the warning on leaving has to do */ }
+}
+
+function restoreDraft() {
+  try {
+    const draft = !design.origin && JSON.parse(sessionStorage.getItem(draftKey));
+    if (!draft) return;
+    // The version that it was based on comes back too, so that publishing notices a newer one.
+    Object.assign(design, draft.design, design.basedOn ? { enable: design.enable } : {});
+    selected = draft.selected;
+    if (design.origin) Object.assign(fresh, design, { source: (opened = draft.opened) });
+    $("restored").hidden = design.source === opened;
+  } catch { /* likewise */ }
+}
+
+addEventListener("beforeunload", (event) => {
+  if (!leaving && (design.source !== opened || queue.some((job) => job.amendment))) event.preventDefault();
+});
+
+let lastChange = {};
+
+// change makes a source the current one. A burst of typing in one place is one step to undo.
+function change(source, place) {
+  if (source === design.source) return;
+  if (!place || place !== lastChange.place || Date.now() - lastChange.at > 2000) done.push({ source: design.source, selected });
+  if (done.length > 200) done.shift();
+  undone.length = 0;
+  lastChange = { place, at: Date.now() };
+  design.source = source;
+  showState();
+}
+
+function travel(from, to) {
+  if (!from.length) return;
+  to.push({ source: design.source, selected });
+  ({ source: design.source, selected } = from.pop());
+  lastChange = {};
+  source.write(design.source);
+  showState();
+}
+
+function showState() {
+  $("undo").disabled = !done.length;
+  $("redo").disabled = !undone.length;
+  $("unpublished").hidden = design.source === opened;
+  keepDraft();
+}
+
+const queue = [];
+let sending = null;
+let timer;
+const waiting = []; // for the queue to be empty
+
+// ask queues a job: {amendment, before, after}. One with a place is typing, which waits for a pause
+// and replaces the typing before it. One that shifts makes the inspector's addresses out of date.
+function ask(job = {}) {
+  if (job.place && queue.at(-1)?.place === job.place && queue.at(-1) !== sending) queue.pop();
+  const pause = job.place && !job.now ? 120 : 0;
+  queue.push(job);
+  showBusy();
+  clearTimeout(timer);
+  timer = setTimeout(work, pause);
+}
+
+function showBusy() {
+  root.ariaBusy = queue.length > 0;
+  $("source").readOnly = queue.some((job) => job.amendment);
+  inspector.hold(queue.some((job) => job.shifts));
+}
+
+async function work() {
+  while (queue.length && !sending) {
+    const job = (sending = queue[0]);
+    job.before?.();
+    job.before = null;
+    const sent = design.source;
+    try {
+      view = await post("/conductor/designer/edit", { source: sent, selected, shown: inspector.shown(), amendment: job.amendment });
+    } catch (error) {
+      $("trouble").querySelector("span").textContent = error.message;
+      $("trouble").hidden = false;
+      return; // the job stays, for the next try
+    } finally {
+      sending = null;
+    }
+    $("trouble").hidden = true;
+    queue.shift();
+    if (job.amendment) {
+      change(view.source, job.place);
+      source.write(view.source);
+    }
+    if (view.objection) toast(view.objection, "bad");
+    selected = view.selected;
+    showBusy();
+    show(job);
+  }
+  if (!queue.length) for (const resolve of waiting.splice(0)) resolve();
+}
+
+let owed = {}; // what the inspector has yet to do for the jobs since it was last drawn
+
+function show(job) {
+  if (!design.name && view.readable) $("title").textContent = view.name || t("designer.new");
+  if (design.name) $("title").textContent = design.name;
+  const blank = view.readable && !Object.keys(view.lines).length;
+  $("blank").hidden = !blank;
+  $("settings").ariaPressed = !selected;
+  canvas.show(view, blank);
+  showFindings(blank);
+  if (view.source === design.source) source.mark(blank ? [] : view.findings, view.lines[selected]);
+  owed = { focus: view.focus || owed.focus, overwrite: owed.overwrite || job.shifts || view.objection };
+  if (!queue.length) { // or it would take back what has been typed since
+    inspector.show(view.inspector, owed);
+    if (owed.focus && root.dataset.pane === "yaml") source.reveal(view.lines[selected]);
+    owed = {};
+    job.after?.();
+  }
+  showState();
+}
+
+function showFindings(blank) {
+  const findings = blank ? [] : view.findings;
+  const errors = findings.filter((finding) => finding.severity === "error").length;
+  const warnings = findings.length - errors;
+  const words = [errors && t("designer.errors", { n: errors }), warnings && t("designer.warnings", { n: warnings })].filter(Boolean).join(", ");
+  const [state, sign] = errors ? ["bad", "failed"] : warnings ? ["warn", "alert"] : blank ? ["quiet", "info"] : ["good", "completed"];
+  const verdict = words || (blank ? t("designer.nosteps") : t("designer.sound"));
+  if ($("verdict").textContent !== verdict) $("verdict").replaceChildren(el("span", { class: `status ${state}` }, icon(sign), verdict));
+  const listed = JSON.stringify(findings);
+  if (listed === showFindings.listed) return;
+  showFindings.listed = listed;
+  $("findings").replaceChildren(...findings.map((finding) => el("li", {},
+    el("button", { class: finding.severity === "error" ? "bad" : "warn", onclick: () => visit(finding) },
+      el("span", { class: "unseen" }, t(`designer.severity.${finding.severity}`)),
+      el("span", { class: "grow", lang: "en" }, finding.message, finding.hint && el("span", { class: "muted" }, ` – ${finding.hint}`)),
+      el("span", { class: "place" }, [finding.step, finding.outside ? finding.file : t("designer.line", { line: finding.line })].filter(Boolean).join(" · "))))));
+}
+
+function visit(finding) {
+  if (root.dataset.pane === "yaml" || !view.readable) showLine(finding.outside ? 0 : finding.line, finding.column);
+  else select(finding.step, () => inspector.focusFinding());
+}
+
+function select(step, then) {
+  ask({
+    before: () => (selected = step),
+    after() {
+      if (root.dataset.pane === "yaml") source.reveal(view.lines[selected] ?? 1);
+      then?.();
+    },
+  });
+}
+
+function showPane(pane) {
+  root.dataset.pane = pane;
+  for (const button of root.querySelectorAll("button[data-pane]")) button.ariaPressed = button.dataset.pane === pane;
+  $("inspector").hidden = pane !== "form";
+  $("source-pane").hidden = pane !== "yaml";
+  if (pane === "yaml") source.reveal(view?.lines[selected]);
+}
+
+function showLine(line, column) {
+  showPane("yaml");
+  source.focus(line || view.findings[0]?.line || 1, column);
+}
+
+const amend = (amendment, more) => ask({ amendment, shifts: true, ...more });
+const focusForm = () => root.dataset.pane === "form" && inspector.focusHeading();
+const inspector = makeInspector($("inspector"), { ask, select, showLine });
+const canvas = makeCanvas($("canvas"), { amend, select, focusForm });
+const source = makeSource((text) => {
+  change(text, "source");
+  ask({ place: "source", shifts: true });
+});
+
+makeDialogs(design, {
+  // ready returns the view once all is applied, or nothing if it has errors, which it then points out.
+  async ready() {
+    if (queue.length) await new Promise((resolve) => (waiting.push(resolve), work()));
+    const error = view.findings.find((finding) => finding.severity === "error");
+    if (!error) return view;
+    toast(t("designer.mendfirst"), "bad");
+    if ($("blank").hidden) visit(error);
+  },
+  leave(address) {
+    leaving = true;
+    keepDraft();
+    location.assign(address);
+  },
+});
+
+const undo = () => ask({ shifts: true, before: () => travel(done, undone) });
+const redo = () => ask({ shifts: true, before: () => travel(undone, done) });
+$("undo").addEventListener("click", undo);
+$("redo").addEventListener("click", redo);
+$("retry").addEventListener("click", work);
+$("settings").addEventListener("click", () => select(""));
+$("discard").addEventListener("click", () => ask({
+  shifts: true,
+  before() {
+    change(opened);
+    Object.assign(design, fresh);
+    source.write(opened);
+    $("restored").hidden = true;
+  },
+}));
+
+root.addEventListener("click", ({ target }) => {
+  const { pane, add } = target.closest("button")?.dataset ?? {};
+  if (pane) showPane(pane);
+  if (!add) return;
+  $("palette").hidePopover();
+  amend({ do: "add-step", value: add });
+});
+
+$("palette").addEventListener("beforetoggle", () => {
+  const { left, bottom } = $("add-step").getBoundingClientRect();
+  $("palette").style.setProperty("--left", `${left}px`);
+  $("palette").style.setProperty("--top", `${Math.max(bottom, 56) + 6}px`);
+});
+
+// One history serves the form and the text. A name that is not yet applied keeps the browser's own.
+document.addEventListener("keydown", (event) => {
+  const key = event.key?.toLowerCase();
+  if (!(event.ctrlKey || event.metaKey) || event.altKey || (key !== "z" && key !== "y") || event.target.closest("dialog")) return;
+  if (event.target.matches("[data-late]") && event.target.value !== event.target.defaultValue) return;
+  event.preventDefault();
+  (key === "y" || event.shiftKey ? redo : undo)();
+});
+
+$("zones").append(...["UTC", ...Intl.supportedValuesOf("timeZone")].map((zone) => el("option", { value: zone })));
+restoreDraft();
+source.write(design.source);
+ask();
