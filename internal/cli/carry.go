@@ -50,7 +50,12 @@ func (o *runOptions) here(s *store.Store, id string) site {
 // carry takes a run as far as it goes, with the terminal attached, and tells how it ended.
 func (a *app) carry(ctx context.Context, job local.Job, o runOptions, at site, begin continuation) error {
 	if o.web {
-		a.warnf("--web is not offered in this version; follow the run here, or with \"conductor runs show\"")
+		shown, done, err := a.withPage(ctx, job, begin)
+		if err != nil {
+			return err
+		}
+		defer done()
+		begin = shown
 	}
 	ui := terminal.New(terminal.Options{In: a.in, Err: a.errOut, Level: a.level(), Environ: job.Environ, Plain: o.plain})
 	defer ui.Close()

@@ -37,7 +37,7 @@ func spellOutInputs(args []string) []string {
 // absentFlags are those of the Python tool that we lack, with what to do in their place.
 var absentFlags = map[string]string{
 	"web-bg":   `run it in the background with your shell, and follow it with "conductor runs show"`,
-	"web-port": `there is no dashboard in this version; follow a run with "conductor runs show"`,
+	"web-port": `--web picks a free port; "conductor serve --listen" shows every run on a fixed one`,
 	"guidance": "a run goes on with the prompts that it began with; start a new one with --instructions",
 }
 

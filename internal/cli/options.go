@@ -45,10 +45,9 @@ func (o *runOptions) register(command *cobra.Command) {
 	flags.StringVarP(&o.log, "log-file", "l", "", "append a full log to `FILE`, or to one in the state folder with \"auto\"")
 	flags.StringArrayVarP(&o.metadata, "metadata", "m", nil, "add `KEY=VALUE` to the run's metadata")
 	flags.BoolVar(&o.plain, "no-interactive", false, "print plain lines, even on a terminal; gates still ask")
+	flags.BoolVar(&o.web, "web", false, "also show the run on a page, where its gates can be answered")
 	o.temporal.register(command)
-	flags.BoolVar(&o.web, "web", false, "")
-	_ = flags.MarkHidden("web") // both flags were defined just above
-	_ = command.RegisterFlagCompletionFunc("provider", cobra.FixedCompletions(provider.Names(), cobra.ShellCompDirectiveNoFileComp))
+	_ = command.RegisterFlagCompletionFunc("provider", cobra.FixedCompletions(provider.Names(), cobra.ShellCompDirectiveNoFileComp)) // it was defined just above
 }
 
 // fromEnvironment lets variables stand in for the flags of a new run.

@@ -77,7 +77,7 @@ func (a *app) serve(ctx context.Context, s *store.Store, f serveFlags) error {
 	}
 	mux := http.NewServeMux()
 	mux.Handle("/", server.New(svc, options.Log))
-	// The console is mounted here, at /conductor.
+	mountConsole(mux, svc, options.Log)
 	a.notef("Serving on %s", address)
 
 	ctx, stop := context.WithCancel(ctx)

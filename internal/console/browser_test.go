@@ -133,10 +133,11 @@ func (b *tab) visit(path string) {
 
 // script fills each %s of some JavaScript with a value as JSON.
 func script(format string, values ...any) string {
-	for i, v := range values {
-		values[i] = must(json.Marshal(v))
+	var literals []any
+	for _, v := range values {
+		literals = append(literals, must(json.Marshal(v)))
 	}
-	return fmt.Sprintf(format, values...)
+	return fmt.Sprintf(format, literals...)
 }
 
 // eval returns the value of some JavaScript as text.

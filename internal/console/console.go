@@ -31,18 +31,26 @@ type Console struct {
 	log     *slog.Logger
 	mux     *http.ServeMux
 	origins *http.CrossOriginProtection
-	invites sync.Map // the code of a one-time link → its invite
+	watcher *service.Watcher
+
+	only    string   // the one run that a console made by ForRun shows
+	invites sync.Map // the code of a one-time link → the token that it signs in with
 }
 
 // New returns the console of a service. log takes the server's own faults, and may be nil.
 func New(s *service.Service, log *slog.Logger) *Console {
-	c := &Console{service: s, log: cmp.Or(log, slog.New(slog.DiscardHandler)), mux: http.NewServeMux(), origins: http.NewCrossOriginProtection()}
+	c := &Console{service: s, log: cmp.Or(log, slog.New(slog.DiscardHandler)), mux: http.NewServeMux(), origins: http.NewCrossOriginProtection(), watcher: s.Watcher()}
 	c.open("GET /static/{name}", (*visit).asset)
 	c.open("GET /messages.js", (*visit).messagesModule)
 	c.open("GET /{$}", func(v *visit) error { return v.redirect(Root) })
 	c.handle("/", func(*visit) error { return errNotFound })
 	c.sessionRoutes()
+	c.workflowRoutes()
+	c.galleryRoutes()
 	c.designerRoutes()
+	c.runRoutes()
+	c.inboxRoutes()
+	c.peopleRoutes()
 	return c
 }
 

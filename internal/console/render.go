@@ -37,7 +37,7 @@ func (l language) template(name string) (*template.Template, error) {
 	if found, has := parsed.Load(key); has {
 		return found.(*template.Template), nil
 	}
-	t, err := template.New(name).Funcs(l.functions()).ParseFS(files, "templates/layout.html", "templates/"+name+".html")
+	t, err := template.New(name).Funcs(l.functions()).ParseFS(files, "templates/layout.html", "templates/parts.html", "templates/"+name+".html")
 	if err == nil {
 		parsed.Store(key, t)
 	}
@@ -45,7 +45,11 @@ func (l language) template(name string) (*template.Template, error) {
 }
 
 func (l language) functions() template.FuncMap {
-	return template.FuncMap{"t": l.t, "number": l.number, "icon": icon, "time": timeElement}
+	return template.FuncMap{
+		"t": l.t, "icon": icon, "markdown": markdown, "join": strings.Join, "sentence": sentence,
+		"time": timeElement, "number": l.number, "duration": l.duration, "cost": l.cost, "trigger": l.trigger, "cause": l.cause,
+		"tokens": func(n int64) string { return l.number(int(n)) },
+	}
 }
 
 func icon(name string) template.HTML {
@@ -59,7 +63,7 @@ func timeElement(at time.Time) template.HTML {
 }
 
 func (v *visit) page(data any) page {
-	return page{Data: data, User: v.user, CSRF: v.csrf(), AnswerOnly: v.service.AnswerOnly(), Language: v.language}
+	return page{Data: data, User: v.user, CSRF: v.csrf(), AnswerOnly: v.only != "", Language: v.language}
 }
 
 // render sends the page of templates/NAME.html.
@@ -89,7 +93,7 @@ func (l language) execute(name, part string, data any) (string, error) {
 }
 
 func (v *visit) nav() []navLink {
-	if v.user.Name == "" || v.service.AnswerOnly() {
+	if v.user.Name == "" || v.only != "" {
 		return nil
 	}
 	workflows := navLink{Path: Root + "/workflows", Icon: "workflow", Label: "nav.workflows"}

@@ -7,6 +7,7 @@ import (
 	"crypto/subtle"
 	"encoding/hex"
 	"errors"
+	"log/slog"
 	"net"
 	"net/http"
 	"strings"
@@ -99,22 +100,20 @@ func (v *visit) signOut() error {
 	return v.redirect(Root + "/signin")
 }
 
-type invite struct{ token, run string }
-
-// Invite returns the path of a link that works once: it signs in with a token, and leads to a run.
-func (c *Console) Invite(token, run string) string {
-	code := strings.ToLower(rand.Text())
-	c.invites.Store(code, invite{token, run})
-	return Root + "/enter/" + code
+// ForRun returns a console that shows one run and nothing else, and the path of a link to it. The
+// link works once, and signs in with a token.
+func ForRun(s *service.Service, log *slog.Logger, token, run string) (c *Console, link string) {
+	c, code := New(s, log), strings.ToLower(rand.Text())
+	c.only = run
+	c.invites.Store(code, token)
+	return c, Root + "/enter/" + code
 }
 
 func (v *visit) enter() error {
-	found, unused := v.invites.LoadAndDelete(v.r.PathValue("code"))
-	if !unused {
-		return v.redirect(Root)
+	if token, unused := v.invites.LoadAndDelete(v.r.PathValue("code")); unused {
+		return v.signIn(token.(string), runPath(v.only))
 	}
-	invited := found.(invite)
-	return v.signIn(invited.token, Root+"/runs/"+invited.run)
+	return v.redirect(Root)
 }
 
 func (v *visit) setPreferences() error {

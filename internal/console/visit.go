@@ -52,6 +52,8 @@ func (c *Console) handle(pattern string, handler func(*visit) error) {
 	c.open(pattern, func(v *visit) error {
 		if err := v.identify(); err != nil {
 			return err
+		} else if c.only != "" && v.r.PathValue("run") != c.only {
+			return v.redirect(runPath(c.only))
 		}
 		return handler(v)
 	})
@@ -128,6 +130,14 @@ func refused(err error) (*service.Error, bool) {
 	return refusal, is && (refusal.Status == http.StatusBadRequest || refusal.Status == http.StatusConflict)
 }
 
+// problem words err for a form, or returns it if it is not the form's doing.
+func (v *visit) problem(err error) (string, error) {
+	if refusal, is := refused(err); is {
+		return v.explain(refusal), nil
+	}
+	return "", err
+}
+
 // fail shows an error. A script gets {"error": ...} with status 200, since browsers log any other
 // as a fault of the page, and a slug that is taken is none.
 func (v *visit) fail(err error) {
@@ -140,6 +150,11 @@ func (v *visit) fail(err error) {
 	}
 	title := v.t("error.title")
 	switch {
+	case v.wantsStream():
+		if shown.Status != http.StatusInternalServerError { // which is worth another try
+			v.emit("reload", nil)
+		}
+		return
 	case v.r.Header.Get("Content-Type") == "application/json":
 		_ = v.json(map[string]any{"error": shown}) // plain data
 		return
@@ -150,7 +165,11 @@ func (v *visit) fail(err error) {
 		title = v.t("error.missing")
 	}
 	v.status = shown.Status
-	if v.render("error", struct{ Title, Message string }{title, shown.Message}) != nil {
+	back := ""
+	if v.r.Method != http.MethodGet {
+		back = v.here()
+	}
+	if v.render("error", struct{ Title, Message, Back string }{title, shown.Message, back}) != nil {
 		http.Error(v.w, shown.Message, shown.Status)
 	}
 }
@@ -161,6 +180,9 @@ func (v *visit) here() string {
 		return v.r.URL.RequestURI()
 	}
 	if from, err := url.Parse(v.r.Referer()); err == nil {
+		if strings.HasPrefix(from.Path, peoplePath) { // the reply to a form, which has no address of its own
+			return peoplePath
+		}
 		return ownPath(from.RequestURI())
 	}
 	return Root

@@ -17,6 +17,8 @@ const (
 	End   = "end"
 )
 
+const otherwise = "otherwise"
+
 // Graph is one workflow file. A child workflow is one node in it.
 type Graph struct {
 	Name  string
@@ -28,6 +30,7 @@ type Graph struct {
 	named map[string]*Node
 	ids   map[string]bool
 	mark  secret.Mark
+	say   func(word string) string
 }
 
 // Node is a step, or a member of a group or pattern.
@@ -50,12 +53,15 @@ type Edge struct {
 	OnError    bool
 	Loop       bool // it leads back to a step on the way here
 	Taken      int
+
+	graph *Graph
 }
 
 // New returns the graph of the root of a program that has no errors.
 func New(program *workflow.Program) *Graph {
 	w, mark := program.Root(), program.Bundle.Mark
 	g := &Graph{Name: mark.Show(w.Name), named: map[string]*Node{}, ids: map[string]bool{}, mark: mark}
+	g.say = func(word string) string { return word }
 	start, end := &Node{ID: "flow_start", Name: Start, Type: Start}, &Node{ID: "flow_end", Name: End, Type: End}
 	g.Nodes, g.named[workflow.End] = []*Node{start}, end
 	steps := standing(w)
@@ -75,7 +81,7 @@ func New(program *workflow.Program) *Graph {
 		conditional := map[bool]bool{} // whether an earlier route of the kind had a condition
 		for _, exit := range step.Exits() {
 			if exit.When == "" && conditional[exit.OnError] {
-				exit.When = "otherwise"
+				exit.When = otherwise
 			}
 			conditional[exit.OnError] = exit.When != ""
 			g.connect(g.named[step.Name.Value], exit)
@@ -166,7 +172,7 @@ func (g *Graph) connect(from *Node, exit workflow.Exit) {
 	}
 	at := slices.IndexFunc(from.out, func(e *Edge) bool { return e.To == to && e.OnError == exit.OnError })
 	if at < 0 {
-		at, from.out = len(from.out), append(from.out, &Edge{From: from, To: to, OnError: exit.OnError})
+		at, from.out = len(from.out), append(from.out, &Edge{From: from, To: to, OnError: exit.OnError, graph: g})
 		g.Edges = append(g.Edges, from.out[at])
 	}
 	if edge := from.out[at]; exit.When != "" {
@@ -194,16 +200,41 @@ func (g *Graph) findLoops() {
 	}
 }
 
-// MarkStep notes one visit of a top-level step.
-func (g *Graph) MarkStep(name, status string) {
-	if node := g.named[name]; node != nil {
-		node.Visits, node.Status = node.Visits+1, status
-		g.Nodes[0].Visits, g.Edges[0].Taken = 1, 1
+// Translate puts the drawing's own words in another language: "start", "end", "otherwise",
+// "on error", and the statuses.
+func (g *Graph) Translate(say func(word string) string) {
+	g.say = say
+	for _, node := range g.Nodes {
+		if node.Type == Start || node.Type == End {
+			node.Name = say(node.Type)
+		}
 	}
 }
 
+// Sketch strips the graph to its shapes, for a picture too small to read.
+func (g *Graph) Sketch() {
+	for _, node := range g.Nodes {
+		node.ID, node.Name, node.Detail, node.Members = "", "", "", nil
+	}
+	for _, edge := range g.Edges {
+		edge.Conditions = nil
+	}
+	g.say = func(string) string { return "" }
+}
+
+// MarkStep notes one visit of a top-level step, and returns its node if it has one.
+func (g *Graph) MarkStep(name, status string) *Node {
+	node := g.named[name]
+	if node != nil {
+		node.Visits, node.Status = node.Visits+1, status
+		g.Nodes[0].Visits, g.Edges[0].Taken = 1, 1
+	}
+	return node
+}
+
 // MarkMember notes one visit of a step directly inside a top-level one. In a crew the item names the task.
-func (g *Graph) MarkMember(group, item, name, status string) {
+// It returns the member's node if that now shows this status.
+func (g *Graph) MarkMember(group, item, name, status string) (marked *Node) {
 	node := cmp.Or(g.named[group], &Node{})
 	if node.Type == "crew" {
 		name = item
@@ -213,9 +244,10 @@ func (g *Graph) MarkMember(group, item, name, status string) {
 			continue
 		}
 		if member.Visits++; member.Status == "" || member.Status == "completed" || status == "failed" {
-			member.Status = status
+			member.Status, marked = status, member
 		}
 	}
+	return marked
 }
 
 // MarkRoute notes that a top-level step's route was taken.

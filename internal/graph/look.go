@@ -12,12 +12,15 @@ import (
 // title is a node's first line.
 func (n *Node) title() string { return clip(n.Name, 40) + times(n.Visits) }
 
-// subtitle is its second, which says in words any status that a colour shows.
+// detail is its second.
+func (n *Node) detail() string { return clip(n.Detail, 36) }
+
+// subtitle is detail for the formats that have no badges. It says any status that a colour shows.
 func (n *Node) subtitle() string {
 	if n.Status == "" || n.Status == "completed" {
-		return clip(n.Detail, 36)
+		return n.detail()
 	}
-	return clip(n.Detail, 36) + " (" + n.Status + ")"
+	return n.detail() + " (" + n.Status + ")"
 }
 
 func times(n int) string {
@@ -32,9 +35,12 @@ func (e *Edge) label() []string {
 	const mostConditions = 6
 	var lines []string
 	if e.OnError {
-		lines = append(lines, "on error")
+		lines = wrap(e.graph.say("on error"), 30)
 	}
 	for i, condition := range e.Conditions {
+		if condition == otherwise {
+			condition = e.graph.say(otherwise)
+		}
 		if i == mostConditions {
 			lines = append(lines, fmt.Sprintf("or %d more", len(e.Conditions)-i))
 			break

@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"cmp"
 	"fmt"
 	"html"
 	"math"
@@ -35,7 +36,7 @@ func textWidth(text string, fontSize float64) float64 {
 }
 
 func nodeSize(n *Node) size {
-	s := size{max(textWidth(n.title(), titleSize), textWidth(n.subtitle(), smallSize), 72) + 28, headHeight}
+	s := size{max(textWidth(n.title(), titleSize), textWidth(n.detail(), smallSize), 72) + 28, headHeight}
 	switch {
 	case n.Detail == "":
 		return size{72, 28}
@@ -103,8 +104,12 @@ func (d *drawing) node(n *Node, class string, x, top float64, s size) {
 	if d.Traced && n.Visits == 0 {
 		class, titleInk, outline = class+" unvisited", faintInk, `stroke-dasharray="3 3"`
 	}
-	d.printf(`<g id="%s" class="%s" data-step="%s">`, n.ID, escape(class+" "+n.Status), escape(n.Name))
-	d.printf("<title>%s</title>", strings.TrimSpace(escape(n.Name)+"\n"+escape(n.Detail)))
+	if n.ID == "" { // of a sketch
+		d.printf(`<g class="%s">`, escape(class))
+	} else {
+		d.printf(`<g id="%s" class="%s" data-step="%s">`, n.ID, escape(class+" "+n.Status), escape(n.Name))
+		d.printf("<title>%s</title>", strings.TrimSpace(escape(n.Name)+"\n"+escape(n.Detail)))
+	}
 	left, right, middle, bottom := x-s.width/2, x+s.width/2, top+s.height/2, top+s.height
 	colours := fmt.Sprintf(`fill="%s" stroke="%s" %s`, paint.fill, paint.stroke, outline)
 	radius := 7.0
@@ -124,12 +129,27 @@ func (d *drawing) node(n *Node, class string, x, top float64, s size) {
 		d.text("name", x, head+4, titleSize, titleInk, n.title())
 	} else {
 		d.text("name", x, head-3, titleSize, titleInk, n.title())
-		d.text("detail", x, head+12, smallSize, faintInk, n.subtitle())
+		d.text("detail", x, head+12, smallSize, faintInk, n.detail())
 	}
 	for i, member := range n.Members {
 		d.node(member, "member", x, top+headHeight+float64(i)*(memberHeight+6), size{s.width - 2*padding, memberHeight})
 	}
+	if n.asksPerson() || n.isTerminal() {
+		right -= 10
+	}
+	if n.Status != "" {
+		d.badge(n.Status, right-3, top+3, paint)
+	}
 	d.printf("</g>")
+}
+
+// badge shows a status by its shape, on a node's corner, so that no node moves as a run goes on.
+func (d *drawing) badge(status string, x, y float64, p paint) {
+	sign := cmp.Or(map[string]string{
+		"completed": "m-3 0 2.2 2.3 3.8-4.5", "failed": "m-2.5-2.5 5 5m0-5-5 5", "running": "m-1.5-2.6v5.2l4-2.6z", "waiting": "m0-3.5v3.7l2.4 1.6",
+	}[status], "m-3 0h6")
+	d.printf(`<g class="badge" fill="#ffffff" stroke="%s" stroke-width="1.4" stroke-linecap="round" stroke-linejoin="round">`, p.stroke)
+	d.printf(`<title>%s</title><circle cx="%g" cy="%g" r="7"/><path d="M%[2]g %[3]g%s"/></g>`, escape(d.say(status)), x, y, sign)
 }
 
 func (d *drawing) text(class string, x, y, fontSize float64, colour, text string) {

@@ -1,0 +1,218 @@
+package console
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/conductor/conductor/internal/engine"
+	"github.com/conductor/conductor/internal/local"
+	"github.com/conductor/conductor/internal/service"
+	"github.com/conductor/conductor/internal/store"
+	"github.com/conductor/conductor/internal/value"
+)
+
+const mostHappenings = 60
+
+// stepDetail is all that is shown of one step. Of the whole run, Key is empty.
+type stepDetail struct {
+	local.Step
+	Item, Text    string
+	Duration      time.Duration
+	Asked, Result excerpt // its prompt or the run's inputs, and its output
+	Prose         bool    // the output is a text, not data
+	Idle          bool
+	Whole         string // a link to the two in full
+	Tally         []share
+	Planned       int
+	CanRepeat     bool
+	RunLink       string
+
+	Happenings []happening
+	Omitted    int
+	Turn       *liveTurn
+}
+
+// happening is one entry in the story of a step. Kind is "reply", "tool", "message", "answer", or
+// the type of an event.
+type happening struct {
+	Kind, Name, Link string
+	Body, Result     excerpt
+	Data, Failed     bool
+	Voice            int // tells the speakers of a chat apart
+	At               time.Time
+}
+
+type liveTurn struct {
+	Speaker, Text string
+	Tools         []string
+}
+
+func (r *runView) inspect(step *local.Visit) stepDetail {
+	status := r.Status(step)
+	i := stepDetail{
+		Step: *step.Step, Item: unescapeItem.Replace(step.Item), Text: step.Text, Idle: isIdle(step), Duration: r.end(step).Sub(step.Started),
+		Whole: runPath(r.Run.ID) + "/text" + r.link("step", cmp.Or(step.Key, wholeRun)), RunLink: r.link("step", wholeRun), Planned: step.Planned,
+		CanRepeat: step != r.Root && r.user.Admin && !r.service.AnswerOnly() && r.Run.Status != store.Running && r.Run.Status != store.Queued,
+	}
+	i.Status, i.Usage = status, r.Usage(step)
+	i.Asked, i.Result = r.excerpts(step)
+	i.Happenings = r.happenings(step)
+	speaker := step
+	switch {
+	case step.Type == "group_chat":
+		i.Happenings, i.Result = r.conversation(step, i.Happenings), excerpt{}
+		speaker = slices.Concat([]*local.Visit{step}, step.Children)[len(step.Children)]
+	case step != r.Root:
+		i.Tally = r.tally(step)
+	}
+	if text, isText := soleText(step.Output.V); isText {
+		i.Result, i.Prose = excerptOf(text), true
+	}
+	// The reply that became the output is not shown twice.
+	if last := len(i.Happenings) - 1; status == store.Completed && last >= 0 && i.Happenings[last].Kind == "reply" && i.Happenings[last].Name == "" && (i.Prose || i.Happenings[last].Data) {
+		i.Happenings = i.Happenings[:last]
+	}
+	if i.Omitted = max(0, len(i.Happenings)-mostHappenings); r.Status(speaker) == store.Running && speaker != r.Root {
+		i.Turn = turnOf(r.Turns[speaker.Key], speaker.Name)
+	}
+	i.Happenings = i.Happenings[i.Omitted:]
+	return i
+}
+
+// soleText returns the output of an agent that declares no fields.
+func soleText(output value.Value) (string, bool) {
+	if fields, isMap := output.(*value.Map); isMap && fields.Len() == 1 {
+		result, _ := fields.Get("result")
+		text, isText := result.(string)
+		return text, isText
+	}
+	return "", false
+}
+
+// texts returns what a step or the run was given, and what it made.
+func texts(p *service.Progress, step *local.Visit) (asked, result string) {
+	if step != p.Root {
+		if step.Status == store.Completed && step.Output.V != nil {
+			result = indented(step.Output.V)
+		}
+		return step.Prompt, result
+	}
+	if p.Spec.Inputs.Len() > 0 {
+		asked = indented(p.Spec.Inputs)
+	}
+	if p.Ending.Output != nil {
+		result = indented(p.Ending.Output)
+	}
+	return asked, result
+}
+
+// excerpts remembers its last answer, since a group's output may be megabytes.
+func (r *runView) excerpts(step *local.Visit) (asked, result excerpt) {
+	if version := (shownStep{step, r.Status(step)}); version != r.shown {
+		given, made := texts(r.Progress, step)
+		r.shown, r.asked, r.result = version, excerptOf(given), excerptOf(made)
+	}
+	return r.asked, r.result
+}
+
+// wholeText sends what a page has cut short.
+func (v *visit) wholeText() error {
+	var text string
+	err := v.watcher.Look(v.user, v.r.PathValue("run"), func(p *service.Progress) error {
+		asked, result := texts(p, cmp.Or(p.Visit(v.form("step")), p.Root))
+		text = strings.TrimSpace(asked+"\n\n"+result) + "\n"
+		return nil
+	})
+	if err == nil {
+		v.send("text/plain", []byte(text))
+	}
+	return err
+}
+
+var toolKey = regexp.MustCompile(`/tool(\d+)(/try\d+)?$`)
+
+func (r *runView) happenings(step *local.Visit) (story []happening) {
+	calls := 0 // where the tool calls of the latest reply begin
+	for _, m := range r.Moments(step) {
+		switch {
+		case m.Event != nil && m.Event.Type != engine.Message:
+			story = append(story, happening{Kind: string(m.Event.Type), Body: excerptOf(m.Event.Text)})
+		case m.Answer != nil:
+			story = append(story, answers(m)...)
+		case m.Result == nil:
+		case m.Result.Tool != nil:
+			if number := toolKey.FindStringSubmatch(m.Key); number != nil {
+				if n, _ := strconv.Atoi(number[1]); calls+n <= len(story) && story[calls+n-1].Kind == "tool" {
+					story[calls+n-1].Result, story[calls+n-1].Failed = excerptOf(m.Result.Tool.Text), m.Result.Tool.Failed
+				}
+			}
+		case m.Result.Reply != nil && m.Result.Failure == nil:
+			if n := m.Result.Tally.Uses; n > 0 {
+				story = append(story, happening{Kind: string(engine.Notice), Body: excerpt{Text: r.t("step.own_tools", "n", n)}})
+			}
+			if text := strings.TrimSpace(m.Result.Reply.Text); text != "" {
+				story = append(story, happening{Kind: "reply", Name: purpose(m.Key, step.Key), Body: excerptOf(indent(text)), Data: text[0] == '{'})
+			}
+			calls = len(story)
+			for _, call := range m.Result.Reply.Calls {
+				story = append(story, happening{Kind: "tool", Name: call.Name, Body: excerptOf(call.Arguments)})
+			}
+		}
+	}
+	return story
+}
+
+// purpose says why the engine made a request on a step's behalf, if it did.
+func purpose(request, step string) string {
+	for segment := range strings.SplitSeq(strings.TrimPrefix(request, step), "/") {
+		if word := strings.TrimRight(segment, "0123456789"); slices.Contains(engine.Purposes, word) {
+			return word
+		}
+	}
+	return ""
+}
+
+func answers(m local.Moment) (story []happening) {
+	for _, response := range m.Answer.Responses {
+		story = append(story, happening{Kind: "answer", Name: response.By, Result: excerpt{Text: response.Choice}, Body: excerptOf(response.Text), At: response.At})
+	}
+	if m.Answer.TimedOut {
+		story = append(story, happening{Kind: "answer", Failed: true, At: m.At})
+	}
+	return story
+}
+
+// conversation returns what was said in a chat, and then how it ended. Who chose each speaker is left out.
+func (r *runView) conversation(chat *local.Visit, own []happening) (said []happening) {
+	const voices = 4
+	var speakers []string
+	for _, turn := range chat.Children {
+		if !slices.Contains(speakers, turn.Name) {
+			speakers = append(speakers, turn.Name)
+		}
+		for _, m := range r.Moments(turn) {
+			if m.Event != nil && m.Event.Type == engine.Message {
+				said = append(said, happening{Kind: "message", Name: turn.Name, Link: r.link("step", turn.Key), Body: excerptOf(m.Event.Text), Voice: slices.Index(speakers, turn.Name) % voices})
+			}
+		}
+	}
+	return append(said, slices.DeleteFunc(own, func(h happening) bool { return h.Kind == "reply" })...)
+}
+
+// turnOf returns the end of a reply that is being written.
+func turnOf(turn *service.Turn, speaker string) *liveTurn {
+	const mostBytes, mostTools = 6000, 5
+	if turn == nil {
+		return &liveTurn{Speaker: speaker}
+	}
+	skipped := max(0, len(turn.Text)-mostBytes)
+	text := strings.ToValidUTF8(string(turn.Text[skipped:]), "")
+	if turn.Joined || skipped > 0 {
+		text = "…" + text
+	}
+	return &liveTurn{speaker, text, slices.Clone(turn.Tools[max(0, len(turn.Tools)-mostTools):])}
+}

@@ -1,0 +1,166 @@
+package console
+
+import (
+	"encoding/json"
+	"html/template"
+	"time"
+
+	"github.com/conductor/conductor/internal/engine"
+	"github.com/conductor/conductor/internal/graph"
+	"github.com/conductor/conductor/internal/local"
+	"github.com/conductor/conductor/internal/service"
+	"github.com/conductor/conductor/internal/store"
+)
+
+const (
+	runPace       = 200 * time.Millisecond
+	mostQuestions = 3
+	// wholeRun stands where a step's key would, to ask for the run's inputs and result.
+	wholeRun = "$run"
+)
+
+// runView is one reader's view of a run. What it shows is bounded, however large the run is.
+type runView struct {
+	*visit
+	*service.Progress // only during a look
+
+	now           time.Time
+	seen          runVersion
+	shown         shownStep
+	asked, result excerpt // of that step
+}
+
+type shownStep struct {
+	step   *local.Visit
+	status store.Status
+}
+
+type runVersion struct {
+	seq, beat int64
+	heard     int
+	status    store.Status
+}
+
+type runData struct {
+	service.Run
+	Path     string
+	Duration time.Duration
+	Usage    local.Usage
+	Error    *engine.Failure
+	ErrorAt  string // a link to the step that failed
+
+	CanCancel, CanResume bool
+	Questions            []question
+	MoreQuestions        bool
+
+	Graph    template.HTML
+	Steps    string // for run.js: the key of the step that each node leads to, as JSON
+	Timeline timeline
+	Step     stepDetail
+}
+
+func (v *visit) runView() *runView { return &runView{visit: v} }
+
+func (r *runView) load() (any, bool, error) {
+	var data *runData
+	err := r.watcher.Look(r.user, r.r.PathValue("run"), func(p *service.Progress) error {
+		r.Progress, r.now = p, time.Now()
+		// Time passes even when nothing happens.
+		if version := (runVersion{p.Seq, r.now.Unix(), p.Heard, p.Run.Status}); version != r.seen {
+			r.seen, data = version, r.describe()
+		}
+		return nil
+	})
+	if err != nil || data == nil {
+		return nil, false, err
+	}
+	if data.CanCancel {
+		inbox, err := r.service.Pending(r.user, service.InboxFilter{Run: data.ID, All: r.user.Admin, Limit: mostQuestions})
+		if err != nil {
+			return nil, false, err
+		}
+		data.Questions, data.MoreQuestions = r.questions(inbox.Awaits, false), inbox.Next != 0
+	}
+	return data, data.Status.Final(), nil
+}
+
+func (r *runView) describe() *runData {
+	run, selected := r.Run, r.selected()
+	stopped := run.Status == store.Failed || run.Status == store.Paused || run.Status == store.Interrupted
+	data := &runData{
+		Run: run, Path: runPath(run.ID), Duration: r.end(r.Root).Sub(run.Created), Usage: r.Usage(r.Root), Error: r.Ending.Error,
+		CanCancel: !run.Status.Final(), CanResume: stopped && !r.service.AnswerOnly(),
+		Timeline: r.timeline(selected), Step: r.inspect(selected),
+	}
+	if data.Error != nil && data.Error.Step != "" {
+		data.ErrorAt = r.link("step", data.Error.Step)
+	}
+	if r.Program != nil {
+		data.Graph, data.Steps = r.graph()
+	}
+	return data
+}
+
+// end returns when a step or the run ended, or how far it has come.
+func (r *runView) end(step *local.Visit) time.Time {
+	switch status := r.Status(step); {
+	case !step.Ended.IsZero():
+		return step.Ended
+	case status == store.Running || status == store.Waiting || status == store.Queued:
+		return r.now
+	case r.Run.Updated.Before(step.Started):
+		return step.Started
+	}
+	return r.Run.Updated
+}
+
+// selected returns the step that the reader chose, or else the one that matters most just now.
+func (r *runView) selected() *local.Visit {
+	key := r.form("step")
+	if failure := r.Ending.Error; key == "" && failure != nil {
+		key = failure.Step
+	}
+	if step := r.Visit(key); key != "" && step != nil {
+		return step
+	}
+	steps := r.Root.Children
+	if key == wholeRun || r.Run.Status.Final() || len(steps) == 0 {
+		return r.Root
+	}
+	return r.busiest(steps[len(steps)-1])
+}
+
+// busiest goes down to the first step at work, but not into what changes too fast to read.
+func (r *runView) busiest(step *local.Visit) *local.Visit {
+	if step.Type != "for_each" && step.Type != "group_chat" {
+		for _, child := range step.Children {
+			if child.Status == store.Running {
+				return r.busiest(child)
+			}
+		}
+	}
+	return step
+}
+
+func (r *runView) graph() (template.HTML, string) {
+	g := graph.New(r.Program)
+	g.Traced = true
+	keys := map[string]string{}
+	for _, step := range r.Root.Children {
+		if node := g.MarkStep(step.Name, string(r.Status(step))); node != nil {
+			keys[node.ID] = step.Key
+		}
+		for _, member := range step.Children {
+			if node := g.MarkMember(step.Name, member.Item, member.Name, string(r.Status(member))); node != nil {
+				keys[node.ID] = member.Key
+			}
+		}
+	}
+	for route, times := range r.Routes {
+		for range times {
+			g.MarkRoute(route.From, route.To, route.OnError)
+		}
+	}
+	text, _ := json.Marshal(keys) // plain data
+	return r.draw(g), string(text)
+}

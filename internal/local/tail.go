@@ -1,0 +1,215 @@
+package local
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+
+	"github.com/conductor/conductor/internal/engine"
+	"github.com/conductor/conductor/internal/store"
+)
+
+// Tail is a run's report as a tree, for somebody who keeps looking: each [Tail.Advance] reads only
+// what is new in the journal. The zero value has read nothing.
+type Tail struct {
+	Run    store.Run
+	Spec   Spec
+	Ending Ending
+	// Root stands for the run. Its Children are the top-level steps.
+	Root *Visit
+	// Routes counts how often each route between top-level steps was taken.
+	Routes map[Route]int
+	// Seq is that of the last entry that was read.
+	Seq int64
+
+	report  Report
+	steps   map[string]*Step
+	visits  map[string]*Visit
+	moments map[string][]Moment
+	asking  map[string]*Visit // by the key of an open wait
+	spent   Ledger
+}
+
+// Route leads from one step to another.
+type Route struct {
+	From, To string
+	OnError  bool
+}
+
+// Visit is a Step with its place in the tree. [Tail.Status] and [Tail.Usage] complete it.
+type Visit struct {
+	*Step
+	Item     string // the label of its item, task or turn
+	Text     string // its command, action or reason
+	Planned  int    // how many tasks a group has
+	Children []*Visit
+
+	parent *Visit
+	waits  int // the open questions in it
+}
+
+// Moment is an event, a result or an answer that belongs to a step.
+type Moment struct {
+	Line
+	Answer *engine.Answer
+}
+
+// Advance catches up with a run, whose entry the caller has just read.
+func (t *Tail) Advance(s *store.Store, run store.Run) error {
+	var news []Moment
+	seq, resumed := t.Seq, false
+	err := s.Entries(run, store.Filter{After: t.Seq}, func(entry store.Entry) (err error) {
+		m := Moment{Line: Line{Key: entry.Key, At: entry.At, Superseded: entry.Superseded, Shelved: entry.Shelved}}
+		switch seq = entry.Seq; entry.Kind {
+		case store.Event:
+			err = json.Unmarshal(entry.Data, &m.Event)
+			resumed = resumed || err == nil && m.Event.Type == engine.RunResumed
+		case store.Result, store.Answer:
+			var rec *record
+			if rec, err = decodeRecord(entry); err == nil {
+				m.Step, m.Result, m.Answer = rec.Step, rec.Result, rec.Answer
+			}
+		default:
+			return nil
+		}
+		news = append(news, m)
+		return err
+	})
+	if err != nil {
+		return err
+	} else if resumed && t.Seq > 0 { // a resume changes what the earlier entries mean
+		*t = Tail{}
+		return t.Advance(s, run)
+	}
+	if t.Root == nil || run.Status != t.Run.Status || !run.Updated.Equal(t.Run.Updated) {
+		spec, ending, err := Stored(s, run)
+		if err != nil {
+			return err
+		} else if t.Ending = ending; t.Root == nil {
+			t.begin(spec)
+		}
+	}
+	t.Run, t.Seq = run, seq
+	t.read(news)
+	return nil
+}
+
+func (t *Tail) begin(spec Spec) {
+	t.Spec, t.Root, t.Routes, t.spent = spec, &Visit{Step: &Step{}}, map[Route]int{}, NewLedger()
+	t.Spec.Inputs = Show(spec.Bundle.Mark, spec.Inputs)
+	t.steps, t.visits, t.moments, t.asking = map[string]*Step{}, map[string]*Visit{"": t.Root}, map[string][]Moment{}, map[string]*Visit{}
+}
+
+func (t *Tail) read(news []Moment) {
+	lines := make([]Line, len(news))
+	for i := range news {
+		lines[i] = news[i].Line
+	}
+	told := map[*engine.Event]bool{}
+	for _, line := range story(lines) {
+		told[line.Event] = !line.Shelved
+	}
+	for _, m := range news {
+		switch {
+		case told[m.Event]:
+			t.hear(m)
+		case m.Result != nil:
+			t.spent.Charge(m.Step, m.Result)
+			t.steps[m.Step].count(m.Result)
+			t.moments[m.Step] = append(t.moments[m.Step], m)
+		case m.Answer != nil && !m.Shelved:
+			if asker := t.asking[m.Key]; asker != nil {
+				t.moments[asker.Key] = append(t.moments[asker.Key], m)
+				t.setAsking(m.Key, nil)
+			}
+		}
+	}
+}
+
+func (t *Tail) hear(m Moment) {
+	event := m.Event
+	t.report.apply(t.steps, m.At, *event)
+	visit := t.visits[event.Key]
+	switch event.Type {
+	case engine.RunStarted, engine.RunResumed, engine.RunEnded, engine.Answered:
+	case engine.StepStarted:
+		if visit == nil {
+			t.add(event)
+		}
+	case engine.StepCompleted, engine.StepFailed:
+		if visit != nil && visit.waits > 0 { // it has given up on its questions
+			for key := range t.asking {
+				if engine.Inside(key, event.Key) {
+					t.setAsking(key, nil)
+				}
+			}
+		}
+	case engine.FanOut:
+		if visit != nil {
+			visit.Planned = event.Count
+		}
+	case engine.Routed:
+		if event.Parent == "" {
+			t.Routes[Route{event.Name, event.To, event.Error != nil}]++
+		}
+	case engine.Waiting:
+		t.setAsking(event.Key, t.visits[event.Parent])
+	default:
+		t.moments[event.Key] = append(t.moments[event.Key], m)
+	}
+}
+
+func (t *Tail) add(started *engine.Event) {
+	visit := &Visit{Step: t.steps[started.Key], Text: started.Text, parent: cmp.Or(t.visits[started.Parent], t.Root)}
+	if path := engine.ParsePath(started.Key); len(path) > 1 {
+		visit.Item = path[len(path)-2].Item
+	}
+	for _, earlier := range t.moments[started.Key] {
+		visit.count(earlier.Result)
+	}
+	t.visits[started.Key], visit.parent.Children = visit, append(visit.parent.Children, visit)
+}
+
+// setAsking notes which step has a question open, or with nil that none has.
+func (t *Tail) setAsking(key string, asker *Visit) {
+	for v := t.asking[key]; v != nil; v = v.parent {
+		v.waits--
+	}
+	for v := asker; v != nil; v = v.parent {
+		v.waits++
+	}
+	if t.asking[key] = asker; asker == nil {
+		delete(t.asking, key)
+	}
+}
+
+// Visit returns the visit with a key, or nil.
+func (t *Tail) Visit(key string) *Visit { return t.visits[key] }
+
+// Moments returns what happened in a step itself, oldest first.
+func (t *Tail) Moments(v *Visit) []Moment { return slices.Clip(t.moments[v.Key]) }
+
+// Usage returns what a step has used, with the steps inside it.
+func (t *Tail) Usage(v *Visit) Usage {
+	bill := t.spent.Scopes[v.Key]
+	return Usage{bill.Usage, bill.Cost()}
+}
+
+// Status returns where a step stands. One that has not ended shares the fate of what is around it.
+func (t *Tail) Status(v *Visit) store.Status {
+	switch {
+	case v == t.Root:
+		return t.Run.Status
+	case v.Status != store.Running:
+		return v.Status
+	case t.Run.Status.Final() || v.parent != t.Root && slices.Contains([]store.Status{store.Failed, store.Cancelled}, t.Status(v.parent)):
+		return store.Cancelled
+	case v.waits > 0 && t.Run.Status != store.Failed:
+		return store.Waiting
+	case t.Run.Status == store.Queued:
+		return store.Queued
+	case !t.Run.Owned:
+		return store.Interrupted
+	}
+	return store.Running
+}
