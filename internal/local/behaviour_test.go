@@ -27,7 +27,8 @@ import (
 //
 //   - run on a fake clock, and held to its expectations;
 //   - walked again one step at a time, with all state passing through JSON (stepwise_test.go);
-//   - killed at every commit in turn, with its branches shuffled, and resumed.
+//   - killed at every commit in turn, with its branches shuffled, and resumed;
+//   - run on a real Temporal server, and held to the same expectations (behaviour_temporal_test.go).
 
 // scenario is a run, and the resumes that follow it.
 type scenario struct {
@@ -75,6 +76,12 @@ type expectation struct {
 }
 
 func TestBehaviour(t *testing.T) {
+	eachScenario(t, func(t *testing.T, archive *txtar.Archive, s scenario) {
+		synctest.Test(t, func(t *testing.T) { behave(t, newRig(t, archive, s)) })
+	})
+}
+
+func eachScenario(t *testing.T, test func(*testing.T, *txtar.Archive, scenario)) {
 	paths, _ := filepath.Glob("testdata/behaviour/*.txtar")
 	if len(paths) == 0 {
 		t.Fatal("there are no cases")
@@ -86,7 +93,7 @@ func TestBehaviour(t *testing.T) {
 			for _, s := range scenarios(t, archive) {
 				t.Run(s.Name, func(t *testing.T) {
 					t.Parallel()
-					synctest.Test(t, func(t *testing.T) { behave(t, newRig(t, archive, s)) })
+					test(t, archive, s)
 				})
 			}
 		})

@@ -37,6 +37,8 @@ type model struct {
 	rules []rule
 	// turn, if set, is used in place of the rules.
 	turn func(context.Context, provider.Request, func(provider.Activity)) (provider.Reply, error)
+	// sleep, if set, is used in place of the clock.
+	sleep func(context.Context, time.Duration) error
 
 	mu    sync.Mutex
 	times map[string]int // how often each message has been answered
@@ -73,7 +75,11 @@ func (m *model) Turn(ctx context.Context, request provider.Request, observe func
 		acts := append([]act{m.rules[at].act}, m.rules[at].Then...)
 		a = acts[min(before, len(acts)-1)]
 	}
-	if a.After > 0 {
+	if a.After > 0 && m.sleep != nil {
+		if err := m.sleep(ctx, seconds(a.After)); err != nil {
+			return provider.Reply{}, err
+		}
+	} else if a.After > 0 {
 		select {
 		case <-time.After(seconds(a.After)):
 		case <-ctx.Done():

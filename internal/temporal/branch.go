@@ -176,13 +176,17 @@ func activityOf(request engine.Request) string {
 	return filesActivity
 }
 
-// activityID returns a key, shortened if Temporal would refuse it.
-func activityID(key string) string {
-	const longest = 250
-	if len(key) <= longest {
-		return key
+// activityID returns a key, shortened if Temporal would refuse it. One that a resume sends again
+// is numbered, because the SDK panics at the id of an activity that was once cancelled.
+func (r *run) activityID(key string) string {
+	const longest = 200
+	if len(key) > longest {
+		key = strings.ToValidUTF8(key[:longest], "") + "..."
 	}
-	return strings.ToValidUTF8(key[:longest-20], "") + "~" + digest([]byte(key))[:16]
+	if r.sent[key]++; r.sent[key] > 1 {
+		return fmt.Sprintf("%s (%d)", key, r.sent[key])
+	}
+	return key
 }
 
 // send has a worker carry out a request. An error means that nothing came of it.
@@ -205,7 +209,7 @@ func (b *branch) send(key string, request engine.Request) (done outcome, err err
 	}
 	b.flying++
 	err = flow.ExecuteActivity(flow.WithActivityOptions(b.scope.ctx, flow.ActivityOptions{
-		ActivityID: activityID(key), StartToCloseTimeout: longestRequest, HeartbeatTimeout: heartbeatTimeout, RetryPolicy: retry,
+		ActivityID: b.activityID(key), StartToCloseTimeout: longestRequest, HeartbeatTimeout: heartbeatTimeout, RetryPolicy: retry,
 		WaitForCancellation:   true, // a script must have ended before its lock is free
 		DisableEagerExecution: true, // so that work spreads over the workers
 	}), activityOf(request), input).Get(b.here, &done)

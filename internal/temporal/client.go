@@ -34,16 +34,18 @@ type Target struct {
 	Log     slog.Handler // for the SDK; may be nil
 	// Working says that the client is a worker's.
 	Working bool
+	Tuning  Tuning
 }
 
 // Client starts, reads and steers runs. It is safe for concurrent use.
 type Client struct {
 	Address, Namespace string
 
-	sdk   client.Client
-	queue string
-	codec codec
-	data  converter.DataConverter // fails where the codec would stall
+	sdk    client.Client
+	queue  string
+	tuning Tuning
+	codec  codec
+	data   converter.DataConverter // fails where the codec would stall
 }
 
 // Dial connects to a Temporal server.
@@ -59,14 +61,35 @@ func Dial(ctx context.Context, target Target) (*Client, error) {
 	}
 	c := &Client{
 		Address: cmp.Or(target.Address, options.HostPort, client.DefaultHostPort), Namespace: cmp.Or(options.Namespace, client.DefaultNamespace),
-		queue: cmp.Or(target.Queue, DefaultQueue), codec: codec{target.Blobs, target.Working}, data: codec{blobs: target.Blobs}.converter(),
+		queue: cmp.Or(target.Queue, DefaultQueue), tuning: target.Tuning.withDefaults(),
+		codec: codec{target.Blobs, target.Working}, data: codec{blobs: target.Blobs}.converter(),
 	}
 	options.HostPort, options.DataConverter = c.Address, c.codec.converter()
 	options.Logger = log.NewStructuredLogger(slog.New(cmp.Or(target.Log, slog.DiscardHandler)))
-	if c.sdk, err = client.DialContext(ctx, options); err != nil {
-		return nil, fmt.Errorf("cannot reach Temporal at %s: %w\n\"temporal server start-dev\" starts a server on this machine", c.Address, err)
+	// The server may have been started a moment ago, as in a script or beside its workers.
+	patience := 10 * time.Second
+	if target.Working {
+		patience = time.Minute
 	}
-	return c, nil
+	for deadline := time.Now().Add(patience); ; time.Sleep(250 * time.Millisecond) {
+		if err = c.connect(ctx, options); err == nil {
+			return c, nil
+		} else if ctx.Err() != nil || time.Now().After(deadline) {
+			return nil, err
+		}
+	}
+}
+
+func (c *Client) connect(ctx context.Context, options client.Options) (err error) {
+	if c.sdk, err = client.DialContext(ctx, options); err != nil {
+		return fmt.Errorf("cannot reach Temporal at %s: %w\n\"temporal server start-dev\" starts a server on this machine", c.Address, err)
+	}
+	_, err = c.sdk.WorkflowService().DescribeNamespace(ctx, &workflowservice.DescribeNamespaceRequest{Namespace: c.Namespace})
+	if errors.As(err, new(*serviceerror.NamespaceNotFound)) {
+		c.Close()
+		return fmt.Errorf("the Temporal server at %s has no namespace %q; TEMPORAL_NAMESPACE names another", c.Address, c.Namespace)
+	}
+	return nil // any other fault is one that the next call will explain
 }
 
 // Close ends the connection.

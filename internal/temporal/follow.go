@@ -2,7 +2,6 @@ package temporal
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"slices"
@@ -10,73 +9,12 @@ import (
 	"time"
 
 	"go.temporal.io/api/enums/v1"
-	"go.temporal.io/api/serviceerror"
-	"go.temporal.io/sdk/client"
 
 	"github.com/conductor/conductor/internal/engine"
 	"github.com/conductor/conductor/internal/local"
 	"github.com/conductor/conductor/internal/store"
 	"github.com/conductor/conductor/internal/value"
 )
-
-// Start hands a new run to the workers, and follows it until it rests or ctx ends. Leaving does not
-// stop it; the status is then Running. The job's Store is not used.
-func (c *Client) Start(ctx context.Context, job local.Job) (local.Ending, error) {
-	root, id, now := job.Program.Root(), job.Spec.RunID, time.Now()
-	input := runInput{pinned: pinned{Version, job.Spec}}
-	input.Summary = store.Run{ID: id, Workflow: root.Name, File: root.File, Status: store.Running, Created: now, Updated: now}
-	if _, err := c.codec.measure(input); err != nil {
-		return local.Ending{}, tooLarge("the workflow with its inputs", err)
-	}
-	execution, err := c.sdk.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
-		ID: id, TaskQueue: c.queue, WorkflowTaskTimeout: taskTimeout, Memo: map[string]any{summaryMemo: input.Summary},
-		WorkflowIDReusePolicy: enums.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE, WorkflowExecutionErrorWhenAlreadyStarted: true,
-	}, runWorkflow, input)
-	if errors.As(err, new(*serviceerror.WorkflowExecutionAlreadyStarted)) {
-		return local.Ending{}, fmt.Errorf("the namespace %q has a run %q already; resume it, or choose another --run-id", c.Namespace, id)
-	} else if err != nil {
-		return local.Ending{}, c.explain(err)
-	}
-	return c.follow(ctx, job, execution.GetRunID(), "")
-}
-
-// Resume carries a run on with the options in job.Spec, and follows it as Start does. One that is
-// running with those options is only followed.
-func (c *Client) Resume(ctx context.Context, job local.Job, s *Standing) (local.Ending, error) {
-	return c.steer(ctx, job, s, command{})
-}
-
-// Answer answers an open question, and then is Resume.
-func (c *Client) Answer(ctx context.Context, job local.Job, s *Standing, wait local.Wait, answer engine.Answer) (local.Ending, error) {
-	return c.steer(ctx, job, s, answering(job, wait, answer))
-}
-
-func answering(job local.Job, wait local.Wait, answer engine.Answer) command {
-	answer.Text = job.Secrets.Redact(answer.Text)
-	return command{Key: wait.Key, Answer: new(wait.Signed(answer)), At: time.Now()}
-}
-
-func (c *Client) steer(ctx context.Context, job local.Job, s *Standing, order command) (local.Ending, error) {
-	if s.closed {
-		return s.Ending, nil
-	}
-	order.ID, order.Options = rand.Text(), optionsOf(job.Spec)
-	if err := c.signal(ctx, s.Run.ID, order); err != nil {
-		return local.Ending{}, err
-	}
-	return c.follow(ctx, job, s.execution, order.ID)
-}
-
-func (c *Client) signal(ctx context.Context, id string, order command) error {
-	if _, err := c.codec.measure(order); err != nil {
-		return tooLarge("the answer with its options", err)
-	}
-	err := c.sdk.SignalWorkflow(ctx, id, "", commandSignal, order)
-	if errors.As(err, new(*serviceerror.NotFound)) {
-		return nil // it has ended just now, as its history will say
-	}
-	return c.explain(err)
-}
 
 // follower shows a run to the observer of a job, and puts its questions to the person.
 type follower struct {
@@ -145,7 +83,7 @@ func (f *follower) listen(ctx context.Context) error {
 		}
 		switch {
 		case n.closed:
-			if f.rest == nil || f.Ending.Output == nil { // Temporal's own tools leave no note
+			if f.Ending.Output == nil { // Temporal's own tools leave no note
 				f.Ending = local.Ending{Status: store.Cancelled}
 			}
 			return nil

@@ -11,13 +11,11 @@
 package temporal
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
-	"time"
 
 	sdk "go.temporal.io/sdk/temporal"
 	flow "go.temporal.io/sdk/workflow"
@@ -51,8 +49,9 @@ const (
 
 // pinned is how the input of every workflow of ours begins.
 type pinned struct {
-	Version int        `json:"version"`
-	Spec    local.Spec `json:"spec"`
+	Version int `json:"version"`
+	Sizes
+	Spec local.Spec `json:"spec"`
 }
 
 // runInput starts a run, or continues it as new.
@@ -81,7 +80,8 @@ var (
 // run is one execution of a workflow. Temporal runs its coroutines one at a time, so it needs no lock.
 type run struct {
 	pinned
-	Tuning
+	Clock       Clock
+	Spy         func(run, key string, asked any)
 	ctx         flow.Context // never cancelled
 	top         *scope
 	codec       codec
@@ -97,9 +97,10 @@ type run struct {
 	waits
 	ledger  local.Ledger
 	locks   map[string]holder
-	halted  error // why nothing more may start; what is in flight is recorded
-	flying  int   // activities and child workflows
-	slices  int   // how many it has started
+	halted  error          // why nothing more may start; what is in flight is recorded
+	flying  int            // activities and child workflows
+	sent    map[string]int // how often each activity's id has been used
+	slices  int            // how many it has started
 	summary store.Run
 	resumed *local.Spec // options that a resume has brought, until the walk has stopped for them
 }
@@ -110,7 +111,7 @@ func (w *Worker) newRun(ctx flow.Context, p pinned) *run {
 	if p.Version < OldestVersion || p.Version > Version {
 		panic(fmt.Sprintf("the run needs version %d of the interpreter, and this worker has %d to %d", p.Version, OldestVersion, Version))
 	}
-	r := &run{pinned: p, Tuning: w.options.Tuning, codec: w.codec, memory: newMemory(), ledger: local.NewLedger(), locks: map[string]holder{}}
+	r := &run{pinned: p, Clock: w.client.tuning.Clock, Spy: w.client.tuning.Spy, codec: w.client.codec, memory: newMemory(), ledger: local.NewLedger(), locks: map[string]holder{}, sent: map[string]int{}}
 	r.ctx, _ = flow.NewDisconnectedContext(ctx)
 	r.top, r.open = (*scope)(nil).inner(ctx), map[string]local.Wait{}
 	var report diag.Report
@@ -343,39 +344,6 @@ func (r *run) setStatus(status store.Status) {
 	if status == store.Running {
 		r.note(note{Running: true})
 	}
-}
-
-// Tuning holds what only tests change. All the workers of a run must agree on it.
-type Tuning struct {
-	Clock Clock
-	// LongHistory is the number of events after which a run continues as new.
-	LongHistory int
-	// Wide is the number of tasks above which a fan-out uses child workflows, and the most that one gets.
-	Wide int
-	// Spy hears of each engine.Request and engine.Question that a walk comes to.
-	Spy func(run, key string, asked any)
-}
-
-func (t Tuning) withDefaults() Tuning {
-	t.Clock, t.LongHistory, t.Wide = cmp.Or[Clock](t.Clock, serverClock{}), cmp.Or(t.LongHistory, 4000), cmp.Or(t.Wide, 250)
-	if t.Spy == nil {
-		t.Spy = func(string, string, any) {}
-	}
-	return t
-}
-
-// Clock is the time of sleeps, time limits and deadlines.
-type Clock interface {
-	Now(ctx flow.Context) time.Time
-	Timer(ctx flow.Context, length time.Duration) flow.Future
-}
-
-type serverClock struct{}
-
-func (serverClock) Now(ctx flow.Context) time.Time { return flow.Now(ctx) }
-
-func (serverClock) Timer(ctx flow.Context, length time.Duration) flow.Future {
-	return flow.NewTimer(ctx, length)
 }
 
 func encode(data any) json.RawMessage {

@@ -55,14 +55,12 @@ type WorkerOptions struct {
 	Environ     []string      // has the keys
 	Home        string        // the state folder, which has the configuration
 	Open        effect.Opener // nil for the real backends
-	Tuning      Tuning
 }
 
 // Worker walks runs and carries out their requests.
 type Worker struct {
 	client  *Client
 	options WorkerOptions
-	codec   codec
 	working sync.WaitGroup
 
 	mu     sync.Mutex
@@ -84,8 +82,7 @@ type guestKey struct {
 
 // NewWorker returns a worker that has not started.
 func NewWorker(c *Client, options WorkerOptions) *Worker {
-	options.Tuning = options.Tuning.withDefaults()
-	return &Worker{client: c, options: options, codec: c.codec, guests: map[guestKey]*guest{}}
+	return &Worker{client: c, options: options, guests: map[guestKey]*guest{}}
 }
 
 func (w *Worker) register(registry worker.WorkflowRegistry) {
@@ -243,7 +240,7 @@ func (w *Worker) do(ctx context.Context, o order) (done outcome, err error) {
 		return outcome{}, err
 	}
 	// Temporal would answer an oversized result by having the request made again.
-	if _, err := w.codec.measure(done); err != nil {
+	if _, err := w.client.codec.measure(done); err != nil {
 		spent := engine.Result{Provider: done.Result.Provider, Cost: done.Result.Cost, Reply: billOf(done.Result.Reply)}
 		done = outcome{Result: spent, Refusal: tooLarge(fmt.Sprintf("the result of step %q", o.Request.Step), err)}
 	}
