@@ -15,7 +15,7 @@ import (
 // amendment is one thing that the user did on the page.
 type amendment struct {
 	Do    string            `json:"do"`
-	At    string            `json:"at"` // a spot's address, or for what is done to a step its name
+	At    string            `json:"at"` // a spot's address, or a step's name; empty for the selected step
 	Value string            `json:"value"`
 	Parts map[string]string `json:"parts"` // of a condition or a schedule
 }
@@ -51,7 +51,7 @@ func (a *amender) object(key string, values ...any) {
 }
 
 func (a *amender) apply(m amendment) {
-	step, isStep := a.step(m.At)
+	step, isStep := a.step(cmp.Or(m.At, a.selected))
 	s, isSpot := a.root.find(m.At)
 	switch {
 	case m.Do == "add-step":
@@ -59,7 +59,7 @@ func (a *amender) apply(m amendment) {
 	case m.Do == "remove-step" && isStep:
 		a.removeStep(step)
 	case m.Do == "start" && isStep:
-		a.set(edit.Path{"workflow", "entry_point"}, m.At)
+		a.set(edit.Path{"workflow", "entry_point"}, step.stepName())
 	case m.Do == "connect" && isStep:
 		a.connect(step, m.Value)
 	case !isSpot:

@@ -1,9 +1,10 @@
 package console
 
 import (
+	"fmt"
 	"math/rand/v2"
-	"net/http/httptest"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -149,7 +150,7 @@ func TestBuildersReadWhatTheyWrite(t *testing.T) {
 // Whatever the inspector offers can be done, in any order, and what comes of it can be shown again.
 func TestEverythingOfferedCanBeDone(t *testing.T) {
 	r, random := newRig(t), rand.New(rand.NewPCG(1, 2))
-	v := &visit{Console: r.console, language: german, user: r.admin, w: httptest.NewRecorder()}
+	v := &visit{Console: r.console, language: german, user: r.admin}
 	types, _ := stepTypes()
 	sources := []string{blankWorkflow, reviewSource}
 	templates, _ := catalog.Open("")
@@ -187,6 +188,44 @@ func TestEverythingOfferedCanBeDone(t *testing.T) {
 			}
 			request.Amendment = &offers[random.IntN(len(offers))]
 		}
+	}
+}
+
+// Half-typed YAML reaches the graph and the inspector, which the checker shields everywhere else.
+func TestBrokenSourcesAreShown(t *testing.T) {
+	r := newRig(t)
+	v := &visit{Console: r.console, language: english, user: r.admin}
+	a := amended(reviewSource, "draft")
+	for _, kind := range []string{"parallel", "for_each", "crew", "group_chat", "questions"} {
+		a.apply(amendment{Do: "add-step", Value: kind})
+	}
+	lines, selected := strings.Split(a.source, "\n"), ""
+	for i, line := range lines {
+		if name, starts := strings.CutPrefix(line, "  - name: "); starts {
+			selected = name
+		}
+		key, _, _ := strings.Cut(line, ": ")
+		for _, broken := range []string{"", key + ":", key + ": [{a: 1}, null]", key + ": draft", key + ": !file x"} {
+			source := strings.Join(slices.Concat(lines[:i], []string{broken}, lines[i+1:]), "\n")
+			view, err := v.designView(designRequest{Source: source, Selected: selected})
+			if err != nil || view.Source != source || view.Readable && view.Graph == "" || !view.Readable && len(view.Findings) == 0 {
+				t.Fatalf("error %v, and %+v", err, view)
+			}
+		}
+	}
+}
+
+func BenchmarkRenamingAmongAThousandSteps(b *testing.B) {
+	r := newRig(b)
+	v := &visit{Console: r.console, language: english, user: r.admin}
+	var source strings.Builder
+	source.WriteString("workflow: {name: long, entry_point: s0, limits: {max_iterations: 2000}}\nagents:\n")
+	for i := range 1000 {
+		fmt.Fprintf(&source, "  - {name: s%d, prompt: Go on., routes: [{to: s%d}]}\n", i, i+1)
+	}
+	source.WriteString("  - {name: s1000, prompt: Stop.}\n")
+	for b.Loop() {
+		must(v.designView(designRequest{Source: source.String(), Selected: "s500", Amendment: &amendment{Do: "set", At: "agents/500/name", Value: "middle"}}))
 	}
 }
 

@@ -29,9 +29,9 @@ var commonKeys = map[string]string{
 	"GroupChat": "prompt max_turns stop participants routes", "Supervisor": "prompt workers routes",
 }
 
-// companionKeys are shown as soon as another key of their block is there.
+// companionKeys are shown right after another key of their block, as soon as that is there.
 var companionKeys = map[string]string{
-	"Trigger.cron": "cron timezone", "Trigger.event": "event when", "Gate.deadline": "on_timeout", "Gate.quorum": "on_split", "Gate.role": "channel",
+	"Trigger.cron": "cron timezone", "Trigger.event": "event when", "Gate.deadline": "on_timeout", "Gate.quorum": "quorum on_split", "Gate.role": "channel",
 }
 
 var (
@@ -53,6 +53,7 @@ type widget struct {
 	Line               int
 
 	Choices   []widgetChoice
+	Lead      *widget // the member that stands beside an entry's name
 	Members   []*widget
 	More      []widgetChoice // the keys that are not shown, by address
 	Adds      []widgetChoice // the ways to add a member
@@ -73,6 +74,7 @@ func (w *widget) Invalid() bool {
 
 // inspection is what the inspector shows: a step, or the workflow's own settings.
 type inspection struct {
+	Name                  string // the workflow's
 	Step, Type, TypeLabel string
 	First                 bool // the entry point
 	Form                  *widget
@@ -91,7 +93,7 @@ type inspector struct {
 
 func (in *inspector) inspect(selected string, problems []service.Problem) inspection {
 	in.shared, in.widgets = in.sharedOperands(selected), map[string]*widget{}
-	result := inspection{Operands: in.shared}
+	result := inspection{Name: in.root.get("workflow").textOf("name"), Operands: in.shared}
 	if step, found := in.step(selected); found {
 		result.Step, result.Type, result.First = selected, step.stepType(), in.root.get("workflow/entry_point").text() == selected
 		result.TypeLabel, result.Form = in.word("designer.type.", result.Type), in.widget(step)
@@ -176,7 +178,7 @@ func (in *inspector) fillBlock(w *widget, s spot, members []spot) {
 	}
 	for _, m := range members {
 		if m.node != nil {
-			common = append(common, strings.Fields(companionKeys[m.rule])...)
+			common = slices.Insert(common, cmp.Or(slices.Index(common, m.key)+1, len(common)), strings.Fields(companionKeys[m.rule])...)
 		}
 	}
 	if common == nil {
@@ -192,7 +194,7 @@ func (in *inspector) fillBlock(w *widget, s spot, members []spot) {
 		}
 		if m.key == "routes" || m.key == "on_error" {
 			return at + 2000
-		} else if m.shape != scalarSpot {
+		} else if m.shape != scalarSpot && m.shape != foreignSpot {
 			return at + 1000
 		}
 		return at
@@ -241,6 +243,9 @@ func (in *inspector) fillCollection(w *widget, s spot) {
 		member.Removable, member.Caption = true, strings.TrimSpace(in.wording("designer.item.", s)+" "+strconv.Itoa(i+1))
 		if name, isEntry := m.path[len(m.path)-1].(string); isEntry {
 			member.Entry, member.Label = &name, name
+			if isOf[declaredField](m) && m.shape == blockSpot {
+				member.Lead, member.Members = member.Members[0], member.Members[1:]
+			}
 		} else if !isOf[workflow.Trigger](s) {
 			member.Up, member.Down = i > 0, i < len(members)-1
 		}
@@ -250,7 +255,7 @@ func (in *inspector) fillCollection(w *widget, s spot) {
 
 func (in *inspector) fillScalar(w *widget, s spot) {
 	asText := slices.Contains(in.shown, s.address+":text")
-	w.Kind, w.Mono = "text", isOf[workflow.Template](s) || isOf[workflow.Shape](s) || s.key == "name" || s.key == "value"
+	w.Kind, w.Mono = "text", isOf[workflow.Template](s) || isOf[workflow.Shape](s) || s.key == "name" && s.rule != "Header.name" || s.key == "value"
 	switch w.Choices = in.choices(s); {
 	case s.rule == "Step.name":
 		w.Kind = "name"

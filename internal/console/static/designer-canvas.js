@@ -42,7 +42,7 @@ export function makeCanvas(canvas, { amend, select, focusForm }) {
     const own = findings.filter((finding) => finding.step === step);
     const state = own.some((finding) => finding.severity === "error") ? "bad" : "warn";
     const chosen = step !== "" && step === selected;
-    for (const extra of node.querySelectorAll(":scope > :is(.badge, .port)")) extra.remove();
+    for (const extra of node.querySelectorAll(":scope > :is(.tally, .port)")) extra.remove();
     node.classList.toggle("selected", chosen);
     for (const name of ["bad", "warn"]) node.classList.toggle(name, own.length > 0 && state === name);
     node.setAttribute("tabindex", 0);
@@ -51,7 +51,7 @@ export function makeCanvas(canvas, { amend, select, focusForm }) {
     node.setAttribute("aria-label", [step || t("designer.settings"), ...own.map((finding) => finding.message)].join(": "));
     const { x, y, width, height } = node.querySelector(".shape").getBBox();
     if (own.length) {
-      node.append(shape("g", { class: "badge", transform: `translate(${x + width - (node.querySelector(":scope > path") ? 12 : 2)} ${y + 1})` },
+      node.append(shape("g", { class: "tally", transform: `translate(${x + width - (node.querySelector(":scope > path") ? 12 : 2)} ${y + 1})` },
         shape("title", {}, own.map((finding) => finding.message).join("\n")), shape("circle", { r: 8 }), shape("text", { y: 3.5 }, own.length)));
     }
     if (node.matches(".node:not(.terminate)")) {
@@ -60,16 +60,14 @@ export function makeCanvas(canvas, { amend, select, focusForm }) {
     }
   }
 
-  let dragged = false;
   canvas.addEventListener("pointerdown", (event) => {
-    dragged = false;
     const port = event.target.closest(".port");
     if (!port || event.button) return;
     event.preventDefault();
     const from = port.closest(".node");
     const svg = picture();
     const { e: x, f: y } = port.transform.baseVal[0].matrix;
-    const line = svg.appendChild(shape("path", { class: "drawing" }));
+    const line = svg.appendChild(shape("path", { class: "dragline" }));
     const drag = new AbortController();
     let target;
     const stop = () => {
@@ -87,7 +85,7 @@ export function makeCanvas(canvas, { amend, select, focusForm }) {
     }, drag);
     addEventListener("pointerup", () => {
       stop();
-      if (!(dragged = Boolean(target))) return;
+      if (!target) return;
       if (from.matches(".start")) amend({ do: "start", at: stepOf(target) });
       else amend({ do: "connect", at: stepOf(from), value: stepOf(target) });
     }, drag);
@@ -95,11 +93,22 @@ export function makeCanvas(canvas, { amend, select, focusForm }) {
     addEventListener("keydown", ({ key }) => key === "Escape" && stop(), drag);
   });
 
-  canvas.addEventListener("click", ({ target }) => {
-    if (dragged || canvas.matches(".stale")) return;
+  // A press takes the focus from a field, which may rename a step and redraw the graph before the
+  // release. So the press says which step is meant, and a click counts only without a pointer.
+  function stepAt(target) {
     const step = stepOf(target.closest(".member, .node") ?? document.getElementById(target.closest("[data-from]")?.dataset.from));
-    select(step === "$end" ? "" : step);
+    return step === "$end" ? "" : step;
+  }
+  let press;
+  canvas.addEventListener("pointerdown", ({ target, button, x, y, offsetX, offsetY }) => {
+    const onScrollbar = target === canvas && (offsetX >= canvas.clientWidth || offsetY >= canvas.clientHeight);
+    press = !button && !onScrollbar && !canvas.matches(".dimmed") && stepAt(target) !== selected && { step: stepAt(target), x, y };
   });
+  canvas.addEventListener("pointerup", ({ x, y }) => {
+    if (press && Math.hypot(x - press.x, y - press.y) < 8) select(press.step);
+    press = null;
+  });
+  canvas.addEventListener("click", ({ target, detail }) => detail === 0 && select(stepAt(target)));
 
   canvas.addEventListener("keydown", (event) => {
     const node = event.target.closest("svg [tabindex]");
@@ -116,7 +125,7 @@ export function makeCanvas(canvas, { amend, select, focusForm }) {
 
   return {
     show(view, blank) {
-      canvas.classList.toggle("stale", !view.readable);
+      canvas.classList.toggle("dimmed", !view.readable);
       if (!view.readable) return picture() || canvas.replaceChildren();
       const focused = canvas.contains(document.activeElement) && document.activeElement.id;
       const moved = view.selected !== selected;

@@ -91,8 +91,8 @@ export function makeInspector(root, { ask, select, showLine }) {
       field.dispatchEvent(new Event("input", { bubbles: true }));
     } else if (action) {
       const at = step ?? addressOf(button);
-      if (action !== "append") for (const address of shown) if (address.startsWith(at.replace(/\/\d+$/, ""))) shown.delete(address);
-      ask({ amendment: { do: action, at, value: button.value }, shifts: true, after: step && (() => focus("")) });
+      if (action !== "append" && at) for (const address of shown) if (address.startsWith(at.replace(/\/\d+$/, ""))) shown.delete(address);
+      ask({ amendment: { do: action, at, value: button.value }, shifts: true, after: () => at || focus("") });
     }
   });
 

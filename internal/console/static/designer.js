@@ -130,8 +130,8 @@ async function work() {
 let owed = {}; // what the inspector has yet to do for the jobs since it was last drawn
 
 function show(job) {
-  if (!design.name && view.readable) $("title").textContent = view.name || t("designer.new");
-  if (design.name) $("title").textContent = design.name;
+  if (design.name === view.name) design.name = ""; // nobody chose another, so it follows the source
+  if (view.readable) $("title").textContent = design.name || view.name || t("designer.new");
   const blank = view.readable && !Object.keys(view.lines).length;
   $("blank").hidden = !blank;
   $("settings").ariaPressed = !selected;
