@@ -52,6 +52,14 @@ func (c codec) measure(data any) (int, error) {
 	return len(payload.GetData()), err
 }
 
+// bound is measure for a workflow task, which has little time: what a blob folder will take is not packed twice.
+func (c codec) bound(data any, size int) (int, error) {
+	if size <= blobAbove || c.blobs != "" && size < largestValue/2 {
+		return min(size, blobAbove), nil
+	}
+	return c.measure(data)
+}
+
 // Encode implements converter.PayloadCodec.
 func (c codec) Encode(payloads []*commonpb.Payload) ([]*commonpb.Payload, error) {
 	return each(payloads, c.encode)

@@ -127,9 +127,7 @@ func (c *Client) Find(ctx context.Context, id string) (*Standing, error) {
 	for event, err := range c.events(ctx, id, s.execution, false, 0) {
 		var notes []note
 		if started := event.GetWorkflowExecutionStartedEventAttributes(); started != nil {
-			var p pinned
-			err = c.data.FromPayloads(started.GetInput(), &p)
-			s.Spec = p.Spec
+			notes, err = c.readInput(started, &s.Spec)
 		} else if err == nil {
 			notes, err = c.notesOf(event)
 		}
@@ -145,6 +143,20 @@ func (c *Client) Find(ctx context.Context, id string) (*Standing, error) {
 	}
 	s.Run.Status, s.Run.Owned = s.Ending.Status, s.Ending.Status == store.Running
 	return s, nil
+}
+
+// readInput reads a run's spec, and the questions that it has carried over and may not have named again yet.
+func (c *Client) readInput(started *historypb.WorkflowExecutionStartedEventAttributes, spec *local.Spec) (notes []note, err error) {
+	var input struct {
+		pinned
+		Carried struct{ Waits []local.Wait }
+	}
+	err = c.data.FromPayloads(started.GetInput(), &input)
+	*spec = input.Spec
+	for _, wait := range input.Carried.Waits {
+		notes = append(notes, note{Opened: new(local.Show(spec.Bundle.Mark, wait))})
+	}
+	return notes, err
 }
 
 // Journal returns a run's events and results, from all of its histories that Temporal still has.

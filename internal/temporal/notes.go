@@ -96,10 +96,8 @@ func (r *run) writeNotes(ctx flow.Context) {
 		r.makeRoom(ctx, size)
 		p := page[json.RawMessage]{r.pending[:count]}
 		flow.SideEffect(ctx, func(flow.Context) any {
-			if size > blobAbove {
-				if _, err := r.codec.measure(p); err != nil {
-					return abridged(p)
-				}
+			if _, err := r.codec.bound(p, size); err != nil {
+				return abridged(p)
 			}
 			return p
 		})

@@ -12,7 +12,8 @@ import (
 )
 
 // How we stay well inside Temporal's limits: 4 MB for all that one workflow task sends, 2,000
-// pending activities, and 51,200 events or 50 MB for a history.
+// pending activities, and 51,200 events or 50 MB for a history. A replay must meet the same
+// numbers, so changing one needs a new Version, though no stored history is large enough to show it.
 const (
 	mostPerTask  = 1 << 20
 	stepLoad     = mostPerTask / 2000 // so that a loop which asks for nothing does not time the task out
@@ -51,7 +52,7 @@ func (r *run) makeRoom(ctx flow.Context, size int) {
 // checkHistory halts the walk once it should go on in another history.
 func (r *run) checkHistory() {
 	info := flow.GetInfo(r.ctx)
-	if r.halted == nil && (info.GetCurrentHistoryLength() > r.LongHistory || info.GetCurrentHistorySize() > largeHistory) {
+	if r.halted == nil && r.top.stopped() == nil && (info.GetCurrentHistoryLength() > r.LongHistory || info.GetCurrentHistorySize() > largeHistory) {
 		r.halted = errRenew
 	}
 }
@@ -68,7 +69,7 @@ func (r *run) measure(ctx flow.Context, what string, data json.RawMessage) (int,
 	}
 	recorded := flow.SideEffect(ctx, func(flow.Context) any {
 		var err error
-		if verdict.Size, err = r.codec.measure(data); err != nil {
+		if verdict.Size, err = r.codec.bound(data, len(data)); err != nil {
 			verdict.Fault = err.Error()
 		}
 		return verdict

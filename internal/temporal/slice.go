@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	sdk "go.temporal.io/sdk/temporal"
@@ -27,8 +28,9 @@ const (
 
 type sliceInput struct {
 	pinned
-	Batch  engine.Batch `json:"batch"`
-	Memory memory       `json:"memory"`
+	Batch  engine.Batch          `json:"batch"`
+	Memory memory                `json:"memory"`
+	Bills  map[string]local.Bill `json:"bills,omitempty"` // so far, for the budgets inside its tasks
 }
 
 type sliceOutput struct {
@@ -88,7 +90,8 @@ func (b *branch) runSlice(batch engine.Batch) error {
 	for _, task := range batch.Tasks {
 		keys = append(keys, task.Key)
 	}
-	input := encode(sliceInput{b.pinned, batch, b.only(local.Below(keys))})
+	theirs := local.Below(keys)
+	input := encode(sliceInput{b.pinned, batch, b.only(theirs), filter(b.ledger.Scopes, theirs)})
 	size, err := b.measure(b.here, "", input)
 	if err != nil { // what the tasks see is too large to send, so they stay here
 		for _, key := range keys {
@@ -129,6 +132,7 @@ func (w *Worker) slice(ctx flow.Context, input sliceInput) (json.RawMessage, err
 	r := w.newRun(ctx, input.pinned)
 	r.slice = &sliceOutput{}
 	r.add(input.Memory)
+	maps.Copy(r.ledger.Scopes, input.Bills)
 	flow.Go(r.ctx, func(ctx flow.Context) {
 		flow.GetSignalChannel(ctx, haltSignal).Receive(ctx, nil)
 		r.halt(errRenew)

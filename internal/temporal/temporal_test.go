@@ -29,6 +29,7 @@ func TestOnAServer(t *testing.T) {
 		"children stop at a failure and at a quota":   childrenStop,
 		"a lock holds across children and histories":  lockAcrossChildren,
 		"a budget holds across a wide fan-out":        budgetAcrossFanOut,
+		"an item's budget holds from child to child":  budgetInsideAnItem,
 		"a time limit runs on across histories":       timeLimitAcrossHistories,
 		"a deadline fires with nobody attached":       deadlineFires,
 		"an answer needs an open question":            lateAnswer,
@@ -189,6 +190,15 @@ func budgetAcrossFanOut(t *testing.T, server *temporaltest.Server) {
 	r.expect(r.resume(), store.Completed, `"count":10`)
 	r.expectCalls(10, 10)
 	r.expectExecutions(2, 0)
+}
+
+func budgetInsideAnItem(t *testing.T, server *temporaltest.Server) {
+	r := newRig(t, server, sized(12, 1), 2, fanOut("", 1, throughSub),
+		strings.Replace(fmt.Sprintf(loop, 1000, `prompt: "{{ context.visits.turn }}"`, 10), "limits: {", "limits: {budget_tokens: 400, ", 1))
+	r.work(0)
+	r.expect(r.start(), store.Failed, "budget_tokens is spent: 400 of 400")
+	r.expectCalls(4, 4)
+	r.expectExecutions(1, 2)
 }
 
 func timeLimitAcrossHistories(t *testing.T, server *temporaltest.Server) {
