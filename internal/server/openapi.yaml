@@ -295,7 +295,7 @@ paths:
             application/json:
               schema: {type: object, required: [run], properties: {run: {$ref: '#/components/schemas/Run'}}}
         "404": {$ref: '#/components/responses/Error', description: "not_found"}
-        "409": {$ref: '#/components/responses/Error', description: "run_finished, run_active"}
+        "409": {$ref: '#/components/responses/Error', description: "run_finished, run_active, run_played"}
         default: {$ref: '#/components/responses/Error'}
   /{slug}/runs/{id}/rerun:
     parameters: [{$ref: '#/components/parameters/slug'}, {$ref: '#/components/parameters/id'}]
@@ -316,7 +316,7 @@ paths:
         "400": {$ref: '#/components/responses/Error', description: "invalid_input"}
         "403": {$ref: '#/components/responses/Error', description: "forbidden"}
         "404": {$ref: '#/components/responses/Error', description: "not_found"}
-        "409": {$ref: '#/components/responses/Error', description: "disabled"}
+        "409": {$ref: '#/components/responses/Error', description: "disabled, run_played"}
         default: {$ref: '#/components/responses/Error'}
   /runs:
     get:
@@ -397,7 +397,7 @@ paths:
             application/json:
               schema: {type: object, required: [run], properties: {run: {$ref: '#/components/schemas/Run'}}}
         "404": {$ref: '#/components/responses/Error', description: "not_found"}
-        "409": {$ref: '#/components/responses/Error', description: "run_finished, run_active"}
+        "409": {$ref: '#/components/responses/Error', description: "run_finished, run_active, run_played"}
         default: {$ref: '#/components/responses/Error'}
   /runs/{id}/rerun:
     parameters: [{$ref: '#/components/parameters/id'}]
@@ -418,7 +418,7 @@ paths:
         "400": {$ref: '#/components/responses/Error', description: "invalid_input"}
         "403": {$ref: '#/components/responses/Error', description: "forbidden"}
         "404": {$ref: '#/components/responses/Error', description: "not_found"}
-        "409": {$ref: '#/components/responses/Error', description: "disabled"}
+        "409": {$ref: '#/components/responses/Error', description: "disabled, run_played"}
         default: {$ref: '#/components/responses/Error'}
   /templates:
     get:

@@ -150,6 +150,23 @@ func TestTwoHundredRunsSurviveAKill(t *testing.T) {
 	}
 }
 
+func TestAChannelIsPostedTo(t *testing.T) {
+	posts := make(chan string, 10)
+	hook := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		posts <- fmt.Sprintf("%s %s %s %s", r.Method, r.URL.Path, r.Header.Get("Content-Type"), must(io.ReadAll(r.Body)))
+	}))
+	t.Cleanup(hook.Close)
+	home := t.TempDir()
+	write(home, config.FileName, fmt.Sprintf("channels: {chat: {type: slack, url: %s/room}}", hook.URL))
+	c, _ := serve(t, home)
+	c.ok(adminToken, "POST", "/", `{"slug": "pay", "enable": true, "source": `+quoted(strings.Replace(approval, "role:", "channel: chat, role:", 1))+`}`)
+	c.ok(adminToken, "POST", "/pay/runs", "")
+	eventually(t, "the post", func() bool { return len(posts) > 0 })
+	if post := <-posts; !strings.HasPrefix(post, `POST /room application/json {"blocks":`) || !strings.Contains(post, `"text":"Pay?"`) {
+		t.Errorf("got %s", post)
+	}
+}
+
 func TestOverTLSToAGracefulStop(t *testing.T) {
 	needs(t, "sh")
 	home := t.TempDir()

@@ -83,7 +83,7 @@ func awaitID(row store.OpenWait) string {
 
 // isFor reports whether a user is among those asked. A role admits its holders alone.
 func (q *question) isFor(user User, holders map[string][]string) bool {
-	if q.Role != "" {
+	if q.Role != "" && !user.alone {
 		return slices.Contains(holders[q.Role], user.Name)
 	}
 	return user.Admin || q.row.Run.StartedBy == user.Name
@@ -143,7 +143,7 @@ func (s *Service) Pending(user User, filter InboxFilter) (Inbox, error) {
 
 // searchesFor returns one search for each way in which a question can be a user's.
 func searchesFor(user User, all bool, holders map[string][]string) []store.WaitSearch {
-	if all {
+	if all || user.alone {
 		return []store.WaitSearch{{}}
 	}
 	searches := []store.WaitSearch{{Role: new("")}}
@@ -230,6 +230,9 @@ func (s *Service) Respond(user User, id, choice, text string) (decided bool, err
 			return false, err
 		}
 		text = spec.Bundle.Mark.Show(effect.Secrets(spec.Bundle, s.options.Environ, nil).Redact(text))
+	}
+	if user.alone {
+		q.Quorum, q.votes = "", nil
 	}
 	q.votes = append(q.votes, engine.Response{By: user.Name, Choice: choice, Text: text, At: time.Now()})
 	answer, decided := q.Decide(q.votes, holders[q.Role])

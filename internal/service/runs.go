@@ -237,12 +237,20 @@ func (s *Service) fire(user User, slug, event string, payload *value.Map, key st
 	return Run{}, nil
 }
 
-// ownRun returns a run that the user may steer.
-func (s *Service) ownRun(user User, id string) (Run, error) {
+// carriable returns a run of the user's that the server could carry on.
+func (s *Service) carriable(user User, id string) (Run, error) {
 	if err := s.mayStart(user); err != nil {
 		return Run{}, err
 	}
-	return s.RunEntry(user, id)
+	run, err := s.RunEntry(user, id)
+	if err != nil {
+		return Run{}, err
+	}
+	spec, _, err := local.Stored(s.store, run)
+	if err == nil && spec.Play {
+		err = refuse(conflict, "run_played", "the run %q is played by a coding CLI; ask that to continue it", id)
+	}
+	return run, err
 }
 
 func finished(run Run) error {
@@ -265,7 +273,7 @@ func (s *Service) Cancel(user User, id string) (Run, error) {
 // Resume queues a failed, paused or interrupted run, which then repeats no finished call. A run
 // from the command line is the server's from then on.
 func (s *Service) Resume(user User, id string) (Run, error) {
-	run, err := s.ownRun(user, id)
+	run, err := s.carriable(user, id)
 	if err != nil {
 		return Run{}, err
 	}
@@ -284,7 +292,7 @@ func (s *Service) Rerun(ctx context.Context, user User, id, step string) (Run, e
 	if err := s.mayChange(user); err != nil {
 		return Run{}, err
 	}
-	old, err := s.RunEntry(user, id)
+	old, err := s.carriable(user, id)
 	if err != nil {
 		return Run{}, err
 	} else if step == "" {

@@ -172,11 +172,12 @@ func TestTheCapQueuesRunsAndARestartCarriesThemOn(t *testing.T) {
 }
 
 // fromCommandLine runs a file as "conductor run" would, until it ends or ctx does.
-func (s *site) fromCommandLine(ctx context.Context, source string) store.Run {
+func (s *site) fromCommandLine(ctx context.Context, source string, play ...bool) store.Run {
 	s.write("mine.yaml", source)
 	program := workflow.Load("mine.yaml", workflow.Outside{Dir: s.home, LookupEnv: func(string) (string, bool) { return "", false }}, &diag.Report{})
 	job := local.NewJob(s.store, program, nil)
 	job.Open, job.Spec.Provider, job.Spec.Model = s.options.Open, "openai", "any"
+	job.Spec.Play = slices.Contains(play, true)
 	check(job.Bind(&value.Map{}))
 	must(local.Start(ctx, job))
 	return must(s.store.Run(job.Spec.RunID))
@@ -196,6 +197,16 @@ func TestRunsFromTheCommandLineAreLeftAloneUntilAsked(t *testing.T) {
 		must(s.Respond(admin, s.inbox(admin)[0].ID, "pay", ""))
 		equal(t, s.outcome(broken.ID), `completed {"said":"fine"}`)
 		equal(t, s.outcome(parked.ID), `completed {"got":"pay"}`)
+	})
+}
+
+func TestAPlayedRunIsNotTheServers(t *testing.T) {
+	onSite(t, func(t *testing.T, s *site) {
+		run := s.fromCommandLine(t.Context(), twoTurns, true)
+		equal(t, run.Status, store.Waiting)
+		equal(t, len(s.inbox(admin)), 0)
+		refused(t, second(s.Resume(admin, run.ID)), "run_played")
+		refused(t, second(s.Rerun(t.Context(), admin, run.ID, "first")), "run_played")
 	})
 }
 

@@ -32,6 +32,9 @@ type User struct {
 	Created time.Time `json:"created,omitzero"`
 
 	token string // its hash
+	// alone is set for whoever started the command that serves an AnswerOnly page. As with
+	// "conductor answer", that person decides any question, whatever its role and quorum.
+	alone bool
 }
 
 // Operator acts for somebody who has the store itself in hand, as the command line does. Like
@@ -61,10 +64,12 @@ func describeUser(stored store.User, roles []Role) User {
 func (s *Service) Authenticate(token string) (User, error) { return s.bearer(hash(token)) }
 
 func (s *Service) bearer(tokenHash string) (User, error) {
-	stored, err := s.store.UserByToken(tokenHash)
 	if s.options.Token != "" && tokenHash == hash(s.options.Token) {
-		stored, err = store.User{Name: Operator().Name, Admin: true, Token: tokenHash}, nil
+		user := Operator()
+		user.Roles, user.token, user.alone = []string{}, tokenHash, s.options.AnswerOnly
+		return user, nil
 	}
+	stored, err := s.store.UserByToken(tokenHash)
 	if errors.Is(err, store.ErrMissing) {
 		return User{}, errUnknownToken()
 	} else if err != nil {

@@ -84,7 +84,7 @@ func TestTheAdministratorsToken(t *testing.T) {
 func TestAnAnswerOnlyServiceStartsNothing(t *testing.T) {
 	onSite(t, func(t *testing.T, s *site) {
 		s.publish("pay", gated(""))
-		run := s.fromCommandLine(t.Context(), gated(""))
+		run := s.fromCommandLine(t.Context(), gated("role: board, quorum: all, on_split: refuse, deadline: 1h, on_timeout: late,"))
 		options := s.options
 		options.AnswerOnly, options.Token = true, service.NewToken()
 		viewer := service.New(options)
@@ -93,7 +93,7 @@ func TestAnAnswerOnlyServiceStartsNothing(t *testing.T) {
 		refused(t, second(viewer.Start(me, "pay", nil, "")), "answer_only")
 		refused(t, second(viewer.AddUser(me, "ada", true)), "answer_only")
 		refused(t, second(viewer.Publish(me, service.Publication{Slug: "pay", Source: twoTurns})), "answer_only")
-		must(viewer.Respond(me, s.inbox(admin)[0].ID, "pay", ""))
+		equal(t, must(viewer.Respond(me, must(viewer.Pending(me, service.InboxFilter{})).Awaits[0].ID, "pay", "")), true)
 		s.restart(0)
 		equal(t, s.outcome(run.ID), "waiting") // for its owner to carry on
 		equal(t, must(s.Run(admin, run.ID)).Answers[0].Choice, "pay")
