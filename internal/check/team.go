@@ -66,11 +66,15 @@ func actions(program *workflow.Program, options Options, report *diag.Report) {
 			if slices.Contains(names, name.Value) {
 				continue
 			}
-			finding := report.Warnf(name.Pos, "not-installed", "this installation has no action %q", name.Value)
-			if finding.Hintf(`add it to "actions" in config.yaml, in the state folder`); err != nil {
-				finding.Hintf("config.yaml cannot be used: %v", err)
-			} else if near := diag.Closest(name.Value, names); near != "" {
-				finding.Hintf("did you mean %q?", near)
+			var finding *diag.Finding
+			if err != nil {
+				finding = report.Warnf(name.Pos, "not-installed", "the action %q needs config.yaml, which has a mistake", name.Value)
+				finding.Hintf("%v", err)
+			} else {
+				finding = report.Warnf(name.Pos, "not-installed", "this installation has no action %q", name.Value)
+				if finding.Hintf(`add it to "actions" in config.yaml, in the state folder`); diag.Closest(name.Value, names) != "" {
+					finding.Suggest(name.Value, names)
+				}
 			}
 			if !options.Scripted {
 				program.Refusals = append(program.Refusals, *finding)

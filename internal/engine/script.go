@@ -52,7 +52,7 @@ func (v *visit) carryOut(key, name string, request Request, limit workflow.Secon
 				v.emitAt(Below(try, "cut"), Event{Type: Notice, Text: fmt.Sprintf("%q was cut off, and runs again", name)})
 				continue
 			case result.Script != nil && result.Script.Truncated:
-				v.emitAt(Below(try, "cut"), Event{Type: Warning, Text: fmt.Sprintf("%q printed more than is kept; write large results to a file", name)})
+				v.emitAt(Below(try, "cut"), Event{Type: Warning, Text: fmt.Sprintf("%q printed more than is kept (16 MiB); write large results to a file", name)})
 			}
 			return nil
 		}
@@ -65,13 +65,15 @@ func scriptOutput(script *workflow.Script, command string, ended *ScriptResult) 
 		return nil, Failf(ScriptError, "%q exited with code %d%s", command, ended.ExitCode, ended.LastWords())
 	}
 	output := value.MapOf("stdout", ended.Stdout, "stderr", ended.Stderr, "exit_code", int64(ended.ExitCode))
-	printed, _ := value.ParseJSON(strings.TrimPrefix(ended.Stdout, "\ufeff"))
+	printed, err := value.ParseJSON(strings.TrimPrefix(ended.Stdout, "\ufeff"))
 	fields, isObject := printed.(*value.Map)
 	output = output.With(fields)
 	if script.Output.Field == nil {
 		return output, nil
 	}
-	if !isObject {
+	if err != nil && strings.HasPrefix(strings.TrimSpace(ended.Stdout), "{") {
+		return nil, Failf(InvalidOutput, "the step declares an output, so %q must print one JSON object: %v", command, err)
+	} else if !isObject {
 		return nil, Failf(InvalidOutput, "the step declares an output, so %q must print one JSON object; it printed %s and exited with code %d%s",
 			command, value.Brief(ended.Stdout), ended.ExitCode, (&ScriptResult{Stderr: ended.Stderr}).LastWords())
 	}

@@ -15,6 +15,7 @@ const TidyKey = "tidy"
 
 // Worktree asks for a git worktree and a branch.
 type Worktree struct {
+	Run  string `json:"run"`  // so that a run which takes over another's records does not take its folders
 	Name string `json:"name"` // apart from every other of the run; empty for the run's own
 	From string `json:"from"`
 	Base string `json:"base,omitempty"`
@@ -62,7 +63,7 @@ func (w *walk) inWorkspace(dir string) string {
 // isolate makes a worktree for the step at key, or for the run.
 func (s *scope) isolate(key string, isolation *workflow.Isolation) (*Workspace, error) {
 	t := texts{scope: s}
-	order := &Worktree{Name: worktreeName(key), From: s.dir(), Base: t.word(isolation.Base)}
+	order := &Worktree{Run: s.RunID, Name: worktreeName(key), From: s.dir(), Base: t.word(isolation.Base)}
 	if t.err != nil {
 		return nil, t.err
 	}

@@ -81,27 +81,23 @@ func Cancel(s *store.Store, run store.Run) error {
 		return err
 	}
 	run, err := s.Run(run.ID)
-	if err != nil || run.Owned {
-		return err
+	if err == nil && !run.Owned {
+		removeWorktrees(s, run)
 	}
-	return removeWorktrees(s, run)
+	return err
 }
 
 // Delete removes a run with all its records, unless a process owns it.
 func Delete(s *store.Store, run store.Run) error {
 	if !run.Owned && !run.Status.Final() {
-		if err := removeWorktrees(s, run); err != nil {
-			return err
-		}
+		removeWorktrees(s, run)
 	}
 	return s.Delete(run)
 }
 
-func removeWorktrees(s *store.Store, run store.Run) error {
-	spec, _, err := Stored(s, run)
-	if err != nil || spec.Bundle == nil {
-		return nil // a damaged run can still be cancelled and deleted
+// removeWorktrees leaves those that cannot be saved, which "git worktree list" then shows.
+func removeWorktrees(s *store.Store, run store.Run) {
+	if spec, _, err := Stored(s, run); err == nil && spec.Bundle != nil {
+		_, _ = worktree.Remove(context.Background(), os.Environ(), spec.Bundle.Dir, run.ID)
 	}
-	_, err = worktree.Remove(context.Background(), os.Environ(), spec.Bundle.Dir, run.ID)
-	return err
 }

@@ -3,10 +3,14 @@ package mcpserver
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"time"
 
+	"github.com/conductor/conductor/internal/engine"
 	"github.com/conductor/conductor/internal/history"
+	"github.com/conductor/conductor/internal/local"
 	"github.com/conductor/conductor/internal/store"
 	"github.com/conductor/conductor/internal/value"
 )
@@ -14,7 +18,7 @@ import (
 type putArgs struct {
 	Run   string       `json:"run"`
 	Group string       `json:"group,omitempty" jsonschema:"a task group; leave it out for the whole run"`
-	Kind  string       `json:"kind" jsonschema:"such as criteria, notes or handoff_developer"`
+	Kind  string       `json:"kind" jsonschema:"such as criteria or notes"`
 	Value objectOrText `json:"value" jsonschema:"an object or text, up to 64 KiB"`
 }
 
@@ -54,7 +58,7 @@ func (s *server) notes(_ context.Context, in notesArgs) (entryList, error) {
 	if err != nil {
 		return list, err
 	}
-	err = s.Store.Notes(run, in.Group, in.Kind, func(note store.Note) (err error) {
+	take := func(note store.Note) (err error) {
 		if len(list.Entries) == most {
 			list.More++
 			return nil
@@ -66,8 +70,37 @@ func (s *server) notes(_ context.Context, in notesArgs) (entryList, error) {
 		}
 		list.Entries = append(list.Entries, e)
 		return err
-	})
+	}
+	if err := s.Store.Notes(run, in.Group, in.Kind, take); err != nil {
+		return list, err
+	}
+	report, err := local.Describe(s.Store, run)
+	if err != nil {
+		return list, err
+	}
+	for _, note := range handoffs(report) {
+		if (in.Group == nil || *in.Group == note.Group) && (in.Kind == "" || in.Kind == note.Kind) {
+			err = errors.Join(err, take(note))
+		}
+	}
 	return list, err
+}
+
+// handoffs returns each agent's latest output in each group, newest first. They are in the journal
+// already, so nobody has to copy them.
+func handoffs(report *local.Report) (notes []store.Note) {
+	seen := map[[2]string]bool{}
+	for _, step := range slices.Backward(report.Steps) {
+		note := store.Note{Kind: "handoff_" + step.Name, Updated: step.Ended}
+		for _, segment := range engine.ParsePath(step.Key) {
+			note.Group = cmp.Or(segment.Item, note.Group)
+		}
+		if id := [2]string{note.Group, note.Kind}; step.Type == "agent" && step.Status == store.Completed && !seen[id] {
+			seen[id], note.Data = true, value.JSON(step.Output.V)
+			notes = append(notes, note)
+		}
+	}
+	return notes
 }
 
 type searchArgs struct {

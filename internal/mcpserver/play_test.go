@@ -209,3 +209,11 @@ func TestAStepIsOfferedInItsWorktree(t *testing.T) {
 		t.Error("the worktree outlived its run")
 	}
 }
+
+func TestHandoffsComeFromTheRecords(t *testing.T) {
+	c := newClient(t, team)
+	now := c.submit(c.play("team", args{"goal": "a shed"}), args{"parts": []string{"wall"}})
+	c.submit(now, args{"status": "STUCK"})
+	c.holds(c.text("state_get", args{"run": now.Run, "group": "0"}), `{"group":"0","kind":"handoff_build"`, `"STUCK"`)
+	c.holds(c.text("state_get", args{"run": now.Run, "kind": "handoff_plan"}), `"parts":["wall"]`)
+}

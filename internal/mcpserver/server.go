@@ -83,9 +83,9 @@ func (s *server) addTools(to *mcp.Server) {
 	add(to, "run_cancel", closed, s.cancel,
 		"End a run for good, and remove its worktrees. Only when the user asks for it.")
 	add(to, "state_put", closed, s.put,
-		"Store a handoff, success criteria or a note for the other agents of a run. It replaces the entry of the same group and kind.")
+		"Store success criteria or a note for the other agents of a run. It replaces the entry of the same group and kind.")
 	add(to, "state_get", reads, s.notes,
-		"Read what state_put stored for a run, the newest first.")
+		"Read a run's shared state: what state_put stored, then the latest output of each agent in each task group, as the kind handoff_STEP.")
 	add(to, "history_search", reads, s.search,
 		"Search what was said in this project's earlier sessions of Claude Code, Copilot CLI and Gemini CLI, the newest first.")
 }

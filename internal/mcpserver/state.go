@@ -5,12 +5,16 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"os"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/conductor/conductor/internal/engine"
 	"github.com/conductor/conductor/internal/local"
 	"github.com/conductor/conductor/internal/store"
 	"github.com/conductor/conductor/internal/value"
+	"github.com/conductor/conductor/internal/worktree"
 )
 
 // mostListed bounds the open steps and questions of one result, and likewise its trail.
@@ -48,6 +52,7 @@ type question struct {
 	Options  []engine.Option `json:"options,omitempty"`
 	FreeText bool            `json:"free_text,omitempty" jsonschema:"the user may answer in their own words"`
 	Role     string          `json:"role,omitempty" jsonschema:"only a holder of this role may answer, and not through this server"`
+	Due      time.Time       `json:"due,omitzero" jsonschema:"a later answer does not count"`
 }
 
 type visit struct {
@@ -87,7 +92,19 @@ func (s *server) describe(run store.Run, key string) (state, error) {
 	})
 	now.list(waits)
 	now.Next = now.advice()
+	if !run.Owned && run.Status == store.Waiting && slices.ContainsFunc(waits, stale) {
+		now.Next = "A deadline has passed, or a step's folder is gone. Call run_resume."
+	}
 	return now, nil
+}
+
+// stale reports whether a wait needs the run to be walked again before anybody answers it.
+func stale(wait local.Wait) bool {
+	if wait.Part != nil && strings.Contains(wait.Part.Dir, worktree.Folder) {
+		_, err := os.Stat(wait.Part.Dir)
+		return err != nil
+	}
+	return wait.Overdue()
 }
 
 func rank(wait local.Wait) int {
@@ -103,7 +120,7 @@ func (now *state) list(waits []local.Wait) {
 	left := room
 	for _, wait := range waits[:len(waits)-now.More] {
 		if wait.Kind != local.PlayQuestion {
-			now.Questions = append(now.Questions, question{wait.Key, wait.Prompt, wait.Options, wait.FreeText, wait.Role})
+			now.Questions = append(now.Questions, question{wait.Key, wait.Prompt, wait.Options, wait.FreeText, wait.Role, wait.Due})
 			continue
 		}
 		part := wait.Part

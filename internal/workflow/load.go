@@ -318,8 +318,10 @@ func (d *decoder) include(n *document.Node, asText bool, use func(*document.Node
 	if d.mayName(n.Pos, path) {
 		text, err = d.read(path)
 	}
-	if slices.Contains(d.including, path) || len(d.including) > 32 {
+	if slices.Contains(d.including, path) {
 		err = errors.New("it includes itself, through " + strings.Join(d.including, ", "))
+	} else if len(d.including) >= 32 {
+		err = errors.New("!file is nested more than 32 levels deep")
 	}
 	if err != nil {
 		d.report.Errorf(n.Pos, "file", "cannot read %q: %v", path, err)

@@ -25,10 +25,11 @@ const Folder = ".conductor-worktrees"
 // Main is the name of the worktree of a whole run.
 const Main = "main"
 
-// Files beside a worktree say how far it got, since git cannot tell a checkout that was cut off.
+// Marks say how far a worktree got, since git cannot tell a checkout that was cut off. They lie in
+// git's own folder, where "git clean" does not reach.
 const (
-	begun = ".begun" // lists the worktrees that it was made from, and itself
-	ready = ".ready"
+	begun = ".begun" // lists the worktrees that it was made from, outermost first
+	ready = ".ready" // holds its base
 )
 
 // turn keeps this process's git commands apart, because git's own locks fail where they should wait.
@@ -71,7 +72,7 @@ func newGit(ctx context.Context, environ []string) git {
 	})}
 }
 
-func (g git) run(dir string, args ...string) (string, error) {
+func (g git) do(dir string, args ...string) (string, error) {
 	settings := []string{"-c", "core.hooksPath=" + os.DevNull, "-c", "commit.gpgSign=false", "-c", "user.name=conductor", "-c", "user.email=conductor@localhost"}
 	output, err := proc.Run(g.ctx, proc.Command{Name: "git", Args: append(settings, args...), Env: g.env, Dir: dir})
 	if err == nil && output.ExitCode != 0 {
@@ -80,14 +81,27 @@ func (g git) run(dir string, args ...string) (string, error) {
 	return strings.TrimSpace(output.Stdout), err
 }
 
-// root returns the top of the user's checkout, from a folder in it or in one of a run's worktrees.
-func (g git) root(dir, run string) (string, error) {
-	top, err := g.run(dir, "rev-parse", "--show-toplevel")
-	top = filepath.FromSlash(top)
+// place is where a run keeps its worktrees, and their marks.
+type place struct {
+	git
+	run, root, marks string
+}
+
+func (p place) top(name string) string { return filepath.Join(p.root, Folder, p.run, name) }
+
+func (p place) mark(name, kind string) string {
+	content, _ := os.ReadFile(filepath.Join(p.marks, name+kind)) // empty if it is not set
+	return string(content)
+}
+
+// locate finds a run's place from a folder in the user's checkout, or in the worktree that it names.
+func (g git) locate(dir, run string) (p place, inside string, err error) {
+	said, err := g.do(dir, "rev-parse", "--path-format=absolute", "--show-toplevel", "--git-common-dir")
+	top, common, _ := strings.Cut(filepath.FromSlash(said), "\n")
 	if holder := filepath.Dir(top); filepath.Base(holder) == run && filepath.Base(filepath.Dir(holder)) == Folder {
-		top = filepath.Dir(filepath.Dir(holder))
+		top, inside = filepath.Dir(filepath.Dir(holder)), filepath.Base(top)
 	}
-	return top, err
+	return place{g, run, top, filepath.Join(common, Folder, run)}, inside, err
 }
 
 func exists(path string) bool {
@@ -99,123 +113,65 @@ func exists(path string) bool {
 func Add(ctx context.Context, environ []string, order Order) (tree Tree, err error) {
 	turn.Lock()
 	defer turn.Unlock()
-	g, from := newGit(ctx, environ), order.From
-	if tree.Root, err = g.root(from, order.Run); err != nil {
-		return tree, fmt.Errorf(`a worktree needs a git repository at %s, so run "git init" and commit first: %w`, from, err)
+	p, outer, err := newGit(ctx, environ).locate(order.From, order.Run)
+	if err != nil {
+		return tree, fmt.Errorf(`a worktree needs a git repository at %s, so run "git init" and commit first: %w`, order.From, err)
 	}
-	prefix, err := g.run(from, "rev-parse", "--show-prefix")
+	prefix, err := p.do(order.From, "rev-parse", "--show-prefix")
 	if err != nil {
 		return tree, err
 	}
-	if tree.Base = order.Base; tree.Base == "" {
-		tree.Base, _ = g.run(from, "symbolic-ref", "--quiet", "--short", "HEAD") // empty when detached
-	}
-	start, err := g.run(from, "rev-parse", "--verify", "--quiet", "--end-of-options", cmp.Or(tree.Base, "HEAD")+"^{commit}")
-	if err != nil {
-		return tree, fmt.Errorf("%q is not a commit in the repository at %s; a worktree starts from committed work", cmp.Or(tree.Base, "HEAD"), tree.Root)
-	}
-	top := filepath.Join(tree.Root, Folder, order.Run, order.Name)
-	tree.Top, tree.Dir, tree.Branch, tree.Base = top, filepath.Join(top, prefix), Branch(order.Run, order.Name), cmp.Or(tree.Base, start)
-	if !exists(top+ready) || !exists(top) {
-		outer, _ := g.run(from, "rev-parse", "--show-toplevel")      // it has just worked
-		lineage, _ := os.ReadFile(filepath.FromSlash(outer) + begun) // none for the user's checkout
-		if err := g.create(tree, start, string(lineage)+order.Name+"\n", order.Again || exists(top+begun)); err != nil {
+	top := p.top(order.Name)
+	tree = Tree{Dir: filepath.Join(top, prefix), Top: top, Branch: Branch(order.Run, order.Name), Root: p.root}
+	switch tree.Base = p.mark(order.Name, ready); {
+	case tree.Base != "" && order.Base != "" && order.Base != tree.Base:
+		return tree, fmt.Errorf("the worktree was made from %q, and cannot move to %q; start a new run", tree.Base, order.Base)
+	case tree.Base == "" || !exists(top):
+		if tree.Base, err = p.create(order, outer); err != nil {
 			return tree, err
 		}
 	}
 	return tree, os.MkdirAll(tree.Dir, 0o777)
 }
 
-func (g git) create(tree Tree, start, lineage string, ours bool) error {
-	top := tree.Top
+func (p place) has(branch string) bool {
+	_, err := p.do(p.root, "rev-parse", "--verify", "--quiet", "refs/heads/"+branch)
+	return err == nil
+}
+
+func (p place) create(order Order, outer string) (base string, err error) {
+	if base = order.Base; base == "" {
+		base, _ = p.do(order.From, "symbolic-ref", "--quiet", "--short", "HEAD") // empty when detached
+	}
+	start, err := p.do(order.From, "rev-parse", "--verify", "--quiet", "--end-of-options", cmp.Or(base, "HEAD")+"^{commit}")
+	if err != nil {
+		return "", fmt.Errorf("%q is not a commit in the repository at %s; a worktree starts from committed work", cmp.Or(base, "HEAD"), p.root)
+	}
+	top, branch, mark := p.top(order.Name), Branch(p.run, order.Name), filepath.Join(p.marks, order.Name)
 	// Forced twice, since a checkout that was cut off leaves its entry locked.
 	args := []string{"worktree", "add", "--force", "--force", "--quiet"}
-	if _, err := g.run(tree.Root, "rev-parse", "--verify", "--quiet", "refs/heads/"+tree.Branch); err != nil {
-		args = append(args, "-b", tree.Branch, top, start)
-	} else if args = append(args, top, tree.Branch); !ours {
-		return fmt.Errorf("an earlier run of the same id left the branch %q; rename or delete it, or give this run another id", tree.Branch)
+	switch ours := order.Again || exists(mark+begun); {
+	case !ours && p.has(branch):
+		return "", fmt.Errorf("an earlier run of the same id left the branch %q; rename or delete it, or give this run another id", branch)
+	case !ours && exists(top):
+		return "", fmt.Errorf("%s is in the way; move it, or give this run another id", top)
+	case p.has(branch):
+		args = append(args, top, branch)
+	case p.has("conductor"):
+		return "", errors.New(`git cannot have both the branch "conductor" and branches below "conductor/"; rename it with "git branch -m conductor NAME"`)
+	default:
+		args = append(args, "-b", branch, top, start)
 	}
-	err := errors.Join(
-		os.RemoveAll(top+ready), os.RemoveAll(top), os.MkdirAll(filepath.Dir(top), 0o777),
-		os.WriteFile(filepath.Join(filepath.Dir(top), ".gitignore"), []byte("*\n"), 0o666), os.WriteFile(top+begun, []byte(lineage), 0o666),
+	lineage := p.mark(outer, begun)
+	err = errors.Join(
+		os.RemoveAll(mark+ready), os.MkdirAll(p.marks, 0o777), os.WriteFile(mark+begun, []byte(lineage+" "+outer), 0o666),
+		os.RemoveAll(top), os.MkdirAll(filepath.Dir(top), 0o777), os.WriteFile(p.top(".gitignore"), []byte("*\n"), 0o666),
 	)
 	if err == nil {
-		_, err = g.run(tree.Root, args...)
+		_, err = p.do(p.root, args...)
 	}
-	if err != nil {
-		return err
+	if base = cmp.Or(base, start); err != nil {
+		return "", err
 	}
-	return os.WriteFile(top+ready, nil, 0o666)
-}
-
-// Remove takes away all the worktrees of a run that was started in dir, and returns the branches
-// that stay because they hold work.
-func Remove(ctx context.Context, environ []string, dir, run string) (kept []string, err error) {
-	root := dir
-	for !exists(filepath.Join(root, Folder, run)) {
-		if filepath.Dir(root) == root {
-			return nil, nil
-		}
-		root = filepath.Dir(root)
-	}
-	turn.Lock()
-	defer turn.Unlock()
-	g, holder := newGit(ctx, environ), filepath.Join(root, Folder, run)
-	entries, err := os.ReadDir(holder)
-	var names []string
-	depth := map[string]int{}
-	for _, entry := range entries {
-		if name, ok := strings.CutSuffix(entry.Name(), begun); ok {
-			lineage, _ := os.ReadFile(filepath.Join(holder, entry.Name())) // it only sets the order
-			names, depth[name] = append(names, name), strings.Count(string(lineage), "\n")
-		}
-	}
-	// Inner ones come first, so that of two equal branches the outer is the one to stay.
-	slices.SortStableFunc(names, func(a, b string) int { return depth[b] - depth[a] })
-	for _, name := range names {
-		top, branch := filepath.Join(holder, name), Branch(run, name)
-		if fault := g.remove(root, top, branch); fault != nil {
-			err = errors.Join(err, fmt.Errorf("the worktree %s stays: %w", top, fault))
-		}
-	}
-	if err != nil {
-		return nil, err
-	}
-	for _, name := range names {
-		branch := Branch(run, name)
-		holders, _ := g.run(root, "for-each-ref", "--format=%(refname)", "--contains", "refs/heads/"+branch, "refs/heads") // none if it is gone
-		if n := len(strings.Fields(holders)); n == 1 {
-			kept = append(kept, branch)
-		} else if n > 1 {
-			_, _ = g.run(root, "branch", "--delete", "--force", branch) // somebody may have it checked out
-		}
-	}
-	err = os.RemoveAll(holder)
-	_ = os.Remove(filepath.Dir(holder)) // unless other runs use it
-	return kept, err
-}
-
-func (g git) remove(root, top, branch string) error {
-	if exists(top+ready) && exists(filepath.Join(top, ".git")) {
-		if current, err := g.run(top, "symbolic-ref", "--short", "HEAD"); err != nil || current != branch {
-			return fmt.Errorf("it is no longer on the branch %q", branch)
-		}
-		changes, err := g.run(top, "status", "--porcelain")
-		if err == nil && changes != "" {
-			if _, err = g.run(top, "add", "--all"); err == nil {
-				_, err = g.run(top, "commit", "--quiet", "--message", "Keep what was left uncommitted")
-			}
-		}
-		// Once the files begin to go, what is left of them must not be taken for work.
-		if err = cmp.Or(err, g.ctx.Err()); err != nil {
-			return err
-		} else if err := os.Remove(top + ready); err != nil {
-			return err
-		}
-	}
-	if err := os.RemoveAll(top); err != nil {
-		return err
-	}
-	_, _ = g.run(root, "worktree", "remove", "--force", "--force", top) // git may never have heard of it
-	return nil
+	return base, os.WriteFile(mark+ready, []byte(base), 0o666)
 }

@@ -59,7 +59,8 @@ save)
 merge) # Brings in the branch FROM. Exits with 3 if there are conflicts, new or left over.
   discard
   if git merge --quiet --ff --no-edit --no-verify-signatures "$FROM" >&2; then
-    conflicts=$(git grep --name-only --fixed-strings ">>>>>>> conductor/$run/" || true)
+    # Only lines that this branch adds count: a project may have such markers in its own test data.
+    conflicts=$(git diff --name-only --diff-filter=d -G'^(<<<<<<< HEAD|>>>>>>> conductor/)' "$FROM" HEAD --)
   else
     conflicts=$(git diff --name-only --diff-filter=U)
     test -n "$conflicts" || exit 1
@@ -71,6 +72,7 @@ merge) # Brings in the branch FROM. Exits with 3 if there are conflicts, new or 
   ;;
 
 test) # Runs COMMAND in FOLDER, and prints the end of what it said.
+  git clean --quiet --force -d -x # what git ignores is not merged, so the tests must pass without it
   discard
   log=$(git rev-parse --absolute-git-dir)/tests.log
   code=0
