@@ -10,7 +10,6 @@ package console
 // did, and gets back the new source with everything that is shown of it.
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"slices"
@@ -191,10 +190,9 @@ func (view *designView) describe(k *sketch, program *workflow.Program) {
 			if node.Type == "crew" { // whose members are tasks, with their roles as the detail
 				name = member.Detail
 			}
-			if _, stands := view.Lines[name]; !stands || node.Type == "for_each" {
-				name = ""
+			if node.Type != "for_each" { // whose member is part of its own form
+				view.Nodes[member.ID] = name
 			}
-			view.Nodes[member.ID] = cmp.Or(name, node.Name)
 		}
 	}
 	view.Graph, _ = g.SVG() // the page says so if it is too large to draw

@@ -105,7 +105,7 @@ func (a *amender) write(s spot, text string) {
 	case s.rule == "Step.name" && len(s.path) == 3:
 		a.renameStep(s, strings.TrimSpace(text))
 	case s.namesRole() && text == newRole:
-		name := a.addRole("agent")
+		name := a.addRole("agent", "description")
 		a.set(s.path, name)
 	case text == "" && !s.isMember():
 		if s.node != nil {
@@ -276,9 +276,10 @@ func (a *amender) connect(from spot, to string) {
 	}
 }
 
-func (a *amender) addRole(base string) string {
+// addRole adds an agent that works for a group or a pattern, with the empty key that it needs first.
+func (a *amender) addRole(base, key string) string {
 	name := unusedName(base, a.hasStep)
-	a.take(edit.Append(a.source, edit.Path{"agents"}, value.MapOf("name", name, "prompt", nil)))
+	a.take(edit.Append(a.source, edit.Path{"agents"}, value.MapOf("name", name, key, nil)))
 	return name
 }
 
@@ -307,15 +308,15 @@ func (a *amender) seed(kind, next string) (name string, keys *value.Map) {
 	case "workflow":
 		return "child", value.MapOf("workflow", nil)
 	case "parallel":
-		return "together", value.MapOf("agents", list(a.addRole("branch"), a.addRole("branch")))
+		return "together", value.MapOf("agents", list(a.addRole("branch", "prompt"), a.addRole("branch", "prompt")))
 	case "for_each":
 		return "each", value.MapOf("source", nil, "as", "item", "agent", value.MapOf("name", unusedName("worker", a.hasStep), "prompt", "{{ item }}"))
 	case "crew":
-		return kind, value.MapOf("tasks", list(value.MapOf("name", "task", "agent", a.addRole("member"))))
+		return kind, value.MapOf("tasks", list(value.MapOf("name", "task", "agent", a.addRole("member", "description"))))
 	case "group_chat":
-		return "chat", value.MapOf("prompt", nil, "participants", list(a.addRole("speaker"), a.addRole("speaker")), "max_turns", int64(8), "stop", "DONE")
+		return "chat", value.MapOf("prompt", nil, "participants", list(a.addRole("speaker", "description"), a.addRole("speaker", "description")), "max_turns", int64(8), "stop", "DONE")
 	case "supervisor":
-		return kind, value.MapOf("prompt", nil, "workers", list(a.addRole("worker")))
+		return kind, value.MapOf("prompt", nil, "workers", list(a.addRole("worker", "description")))
 	}
 	return kind, &value.Map{}
 }

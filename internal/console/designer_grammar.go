@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/conductor/conductor/internal/diag"
 	"github.com/conductor/conductor/internal/document"
@@ -115,14 +116,8 @@ func (s spot) as(t reflect.Type) spot {
 	return s
 }
 
-// below returns the spot of a member. step is its key or index, and name what the address calls it.
-func (s spot) below(step any, name string, node *document.Node) spot {
-	s.node, s.path, s.address = node, s.path.To(step), strings.TrimPrefix(s.address+"/"+name, "/")
-	return s
-}
-
 // stepTypes returns the types of step, and for each the keys that it adds to Step.
-func stepTypes() (names []string, bodies map[string]reflect.Type) {
+var stepTypes = sync.OnceValues(func() (names []string, bodies map[string]reflect.Type) {
 	bodies = map[string]reflect.Type{}
 	for f := range reflect.TypeFor[workflow.Step]().Fields() {
 		if name := f.Tag.Get("type"); name != "" && f.Tag.Get("key") == "" {
@@ -130,7 +125,7 @@ func stepTypes() (names []string, bodies map[string]reflect.Type) {
 		}
 	}
 	return names, bodies
-}
+})
 
 // textOf returns what is written under a key of a block.
 func (s spot) textOf(key string) string {
@@ -150,35 +145,68 @@ func (s spot) parts() []reflect.Type {
 	return []reflect.Type{s.typ}
 }
 
+// declaredKey is a key that a type of the format declares.
+type declaredKey struct {
+	key, rule string
+	field     reflect.StructField
+}
+
+var declaredKeysOfType sync.Map
+
+// declaredKeys returns the keys that a block may have.
+func (s spot) declaredKeys() (all []declaredKey) {
+	parts := s.parts()
+	last := parts[len(parts)-1] // which tells the others
+	if known, has := declaredKeysOfType.Load(last); has {
+		return known.([]declaredKey)
+	}
+	for _, part := range parts {
+		for f := range part.Fields() {
+			if key, _, _ := strings.Cut(f.Tag.Get("key"), ","); key != "" {
+				all = append(all, declaredKey{key, part.Name() + "." + key, f})
+			}
+		}
+	}
+	declaredKeysOfType.Store(last, all)
+	return all
+}
+
 // members returns the items of a list, the entries of a map, or all the keys that a block may have
 // and then those that it should not.
-func (s spot) members() (members []spot) {
+func (s spot) members() []spot {
+	return s.membersThat(func(string, *document.Node) bool { return true })
+}
+
+// membersThat picks members by what the address calls them, and by what is written there.
+func (s spot) membersThat(wanted func(name string, node *document.Node) bool) (members []spot) {
 	node := cmp.Or(s.node, &document.Node{})
+	add := func(like spot, step any, name string, node *document.Node, t reflect.Type) {
+		if !wanted(name, node) {
+			return
+		}
+		like.shape, like.node, like.path, like.address = foreignSpot, node, s.path.To(step), strings.TrimPrefix(s.address+"/"+name, "/")
+		if t != nil {
+			like = like.as(t)
+		}
+		members = append(members, like)
+	}
 	switch s.shape {
 	case listSpot:
 		for i, item := range node.Items {
-			members = append(members, s.below(i, strconv.Itoa(i), item).as(s.typ))
+			add(s, i, strconv.Itoa(i), item, s.typ)
 		}
 	case entriesSpot:
 		for i, entry := range node.Entries {
-			members = append(members, s.below(entry.Key, strconv.Itoa(i), entry.Value).as(s.typ))
+			add(s, entry.Key, strconv.Itoa(i), entry.Value, s.typ)
 		}
 	case blockSpot:
-		declared := map[string]bool{}
-		for _, part := range s.parts() {
-			for f := range part.Fields() {
-				if key, _, _ := strings.Cut(f.Tag.Get("key"), ","); key != "" {
-					member := s.below(key, key, node.Get(key))
-					member.key, member.rule, member.tag, declared[key] = key, part.Name()+"."+key, f.Tag, true
-					members = append(members, member.as(f.Type))
-				}
-			}
+		declared := s.declaredKeys()
+		for _, d := range declared {
+			add(spot{key: d.key, rule: d.rule, tag: d.field.Tag}, d.key, d.key, node.Get(d.key), d.field.Type)
 		}
 		for i, entry := range node.Entries {
-			if !declared[entry.Key] {
-				other := s.below(entry.Key, strconv.Itoa(i), entry.Value)
-				other.shape, other.key, other.rule, other.tag = foreignSpot, entry.Key, "", ""
-				members = append(members, other)
+			if !slices.ContainsFunc(declared, func(d declaredKey) bool { return d.key == entry.Key }) {
+				add(spot{key: entry.Key}, entry.Key, strconv.Itoa(i), entry.Value, nil)
 			}
 		}
 	}
@@ -187,13 +215,12 @@ func (s spot) members() (members []spot) {
 
 // find returns the spot at an address that starts here.
 func (s spot) find(address string) (spot, bool) {
-	for name := range strings.SplitSeq(address, "/") {
-		members, wanted := s.members(), strings.TrimPrefix(s.address+"/"+name, "/")
-		at := slices.IndexFunc(members, func(m spot) bool { return m.address == wanted })
-		if at < 0 {
+	for wanted := range strings.SplitSeq(address, "/") {
+		members := s.membersThat(func(name string, _ *document.Node) bool { return name == wanted })
+		if members == nil {
 			return spot{shape: foreignSpot}, false
 		}
-		s = members[at]
+		s = members[0]
 	}
 	return s, true
 }
@@ -209,7 +236,7 @@ func (s spot) walk(visit func(spot)) {
 	if s.written() && s.shape == scalarSpot {
 		visit(s)
 	} else if s.written() {
-		for _, member := range s.members() {
+		for _, member := range s.membersThat(func(_ string, node *document.Node) bool { return node != nil }) {
 			member.walk(visit)
 		}
 	}

@@ -113,9 +113,9 @@ func (in *inspector) inspect(selected string, problems []service.Problem) inspec
 		for i := range path {
 			nearest = cmp.Or(in.widgets[path[:i+1].String()], nearest)
 		}
-		// A key that is missing is reported at its block, and belongs at its empty field.
-		if at := slices.IndexFunc(nearest.Members, func(w *widget) bool { return strings.HasSuffix(p.Message, `key "`+w.Key+`"`) }); at >= 0 {
-			nearest = nearest.Members[at]
+		// A key that is missing is reported at its block, and belongs at its empty field, where it needs no message.
+		if at := slices.IndexFunc(nearest.Members, func(w *widget) bool { return strings.HasSuffix(p.Message, ` "`+w.Key+`"`) }); at >= 0 && p.Rule == "missing-key" {
+			nearest, p.Message = nearest.Members[at], ""
 		}
 		nearest.Findings = append(nearest.Findings, p)
 	}

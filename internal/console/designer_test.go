@@ -110,6 +110,7 @@ func TestDesignerBuildsAWorkflowWithoutYAML(t *testing.T) {
 	d.enter("agents/0/routes/0/when:test", "above")
 	d.enter("agents/0/routes/0/when:value", "8")
 	d.see("#canvas .label", "output.score > 8")
+	d.until(`document.getElementById("inspector").scrollTop > 0 && document.activeElement.name === "value"`)
 	d.shoot("designer-route")
 
 	d.add("wait")

@@ -16,7 +16,7 @@ export function makeCanvas(canvas, { amend, select, focusForm }) {
   let zoom = 0; // 0 fits the canvas
   let scale = 1;
   const picture = () => canvas.querySelector("svg");
-  const stepOf = (node) => (node?.id === "flow_end" ? "$end" : nodes[node?.id] ?? "");
+  const stepOf = (node) => (node?.id === "flow_end" ? "$end" : nodes[node?.id] ?? nodes[node?.parentNode.id] ?? "");
 
   function resize() {
     const svg = picture();
@@ -38,7 +38,7 @@ export function makeCanvas(canvas, { amend, select, focusForm }) {
 
   function decorate(node, findings) {
     const step = stepOf(node);
-    if (step === "$end") return;
+    if (step === "$end" || (node.matches(".member") && !nodes[node.id])) return;
     const own = findings.filter((finding) => finding.step === step);
     const state = own.some((finding) => finding.severity === "error") ? "bad" : "warn";
     const chosen = step !== "" && step === selected;
