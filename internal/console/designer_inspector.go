@@ -212,6 +212,7 @@ func (in *inspector) fillBlock(w *widget, s spot, members []spot) {
 			w.More = append(w.More, widgetChoice{m.address, in.label(m)})
 		}
 	}
+	slices.SortFunc(w.More, func(a, b widgetChoice) int { return cmp.Compare(a.Label, b.Label) })
 	if isOf[workflow.Trigger](s) {
 		w.Next = nextTick(s)
 	}

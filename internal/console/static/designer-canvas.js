@@ -36,6 +36,14 @@ export function makeCanvas(canvas, { amend, select, focusForm }) {
     });
   }
 
+  // reveal scrolls the canvas alone. On a phone the page must stay at the field in use.
+  function reveal(node) {
+    if (!node) return;
+    const [inner, outer] = [node, canvas].map((element) => element.getBoundingClientRect());
+    const outside = (start, end) => Math.min(0, inner[start] - outer[start] - 16) || Math.max(0, inner[end] - outer[end] + 16);
+    canvas.scrollBy(outside("left", "right"), outside("top", "bottom"));
+  }
+
   function decorate(node, findings) {
     const step = stepOf(node);
     if (step === "$end" || (node.matches(".member") && !nodes[node.id])) return;
@@ -138,7 +146,7 @@ export function makeCanvas(canvas, { amend, select, focusForm }) {
       resize();
       for (const node of canvas.querySelectorAll(".node, .member")) decorate(node, view.findings);
       if (focused) (document.getElementById(focused) ?? canvas).focus({ preventScroll: true });
-      if (moved) canvas.querySelector(".selected")?.scrollIntoView({ block: "nearest", inline: "nearest" });
+      if (moved) reveal(canvas.querySelector(".selected"));
     },
   };
 }

@@ -55,6 +55,7 @@ function change(source, place) {
   if (!place || place !== lastChange.place || Date.now() - lastChange.at > 2000) done.push({ source: design.source, selected });
   if (done.length > 200) done.shift();
   undone.length = 0;
+  $("restored").hidden = true;
   lastChange = { place, at: Date.now() };
   design.source = source;
   showState();
@@ -231,7 +232,6 @@ $("discard").addEventListener("click", () => ask({
     change(opened);
     Object.assign(design, fresh);
     source.write(opened);
-    $("restored").hidden = true;
   },
 }));
 
