@@ -61,7 +61,7 @@ func (a *app) withPage(ctx context.Context, job local.Job, begin continuation) (
 			hub(at, event)
 			terminal(at, event)
 		}
-		job.Person = patient{job.Person}
+		job.Person = attendant{job.Person}
 		return begin(ctx, job)
 	}
 	return shown, func() {
@@ -76,10 +76,10 @@ func (a *app) withPage(ctx context.Context, job local.Job, begin continuation) (
 	}, nil
 }
 
-// patient keeps a run attached when nobody answers at the terminal, since the page may.
-type patient struct{ local.Person }
+// attendant keeps a run attached when nobody answers at the terminal, since the page may.
+type attendant struct{ local.Person }
 
-func (p patient) Ask(ctx context.Context, question engine.Question) (engine.Answer, error) {
+func (p attendant) Ask(ctx context.Context, question engine.Question) (engine.Answer, error) {
 	answer, err := p.Person.Ask(ctx, question)
 	if errors.Is(err, local.ErrNobody) && question.Kind != engine.LimitQuestion {
 		<-ctx.Done()

@@ -20,6 +20,8 @@ import (
 // screenshotsVariable names a folder for the pictures of [tab.shoot].
 const screenshotsVariable = "CONDUCTOR_SCREENSHOTS"
 
+const desktopWidth, desktopHeight = 1360, 860
+
 // browser is the one Chromium of all tests.
 var browser struct {
 	start sync.Once
@@ -89,7 +91,7 @@ func (r *rig) browse(user string) *tab {
 		closeTab()
 		listening.Wait()
 	})
-	b.do(chromedp.EmulateViewport(1360, 860))
+	b.do(chromedp.EmulateViewport(desktopWidth, desktopHeight))
 	if user != "" {
 		b.visit("/signin")
 		b.fill("#token", r.tokens[user])
@@ -177,9 +179,9 @@ func (b *tab) click(selector string) {
 // follow clicks something that loads another page, and waits for that.
 func (b *tab) follow(selector string) {
 	b.t.Helper()
-	b.eval("window.left = true")
+	b.eval("window.leftBehind = true")
 	b.click(selector)
-	b.until("!window.left")
+	b.until("!window.leftBehind")
 }
 
 // fill sets the value of an input, a select or a textarea, with the events of typing.
@@ -199,23 +201,28 @@ func (b *tab) press(keys string, options ...chromedp.KeyOption) {
 // page at the widths of a desktop and a phone, light and dark.
 func (b *tab) shoot(name string) {
 	b.t.Helper()
+	defer b.do(chromedp.EmulateViewport(desktopWidth, desktopHeight))
 	folder := os.Getenv(screenshotsVariable)
 	for _, screen := range []struct {
 		name          string
 		width, height int64
-	}{{"phone", 390, 844}, {"desktop", 1360, 860}} {
+	}{{"desktop", desktopWidth, desktopHeight}, {"phone", 390, 844}} {
 		b.do(chromedp.EmulateViewport(screen.width, screen.height))
-		if spare := b.eval("document.documentElement.scrollWidth - innerWidth"); spare != "0" {
+		if spare := b.eval("scrollTo(0, 0), document.documentElement.scrollWidth - innerWidth"); spare != "0" {
 			b.t.Errorf("the page %q is %s pixels too wide for a %s", name, spare, screen.name)
 		}
-		for _, scheme := range []string{"dark", "light"} {
+		for _, scheme := range []string{"light", "dark"} {
 			if folder == "" {
 				break
 			}
 			must(chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{
 				{Name: "prefers-color-scheme", Value: scheme}, {Name: "prefers-reduced-motion", Value: "reduce"},
 			}}))
-			picture := must(chromedp.Run(b.ctx, chromedp.FullScreenshot(100)))
+			capture := chromedp.CaptureScreenshot() // the other lays the page out anew, which undoes scrolling inside it
+			if b.eval("document.documentElement.scrollHeight > innerHeight") == "true" {
+				capture = chromedp.FullScreenshot(100)
+			}
+			picture := must(chromedp.Run(b.ctx, capture))
 			if err := os.WriteFile(filepath.Join(folder, name+"-"+screen.name+"-"+scheme+".png"), picture, 0o600); err != nil {
 				b.t.Fatal(err)
 			}

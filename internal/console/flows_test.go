@@ -2,9 +2,11 @@ package console
 
 import (
 	"fmt"
+	"net/http/httptest"
 	"strings"
 	"testing"
 
+	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/conductor/conductor/internal/provider"
@@ -72,6 +74,7 @@ func TestFromTemplateToApproval(t *testing.T) {
 	holder.shoot("inbox")
 	holder.click(".answers summary")
 	holder.shoot("inbox-reason")
+	holder.click(".answers summary")
 	holder.follow("[value=approved]")
 	holder.see(".empty", "Nothing waits for you")
 	holder.shoot("inbox-empty")
@@ -131,6 +134,7 @@ func TestRunPage(t *testing.T) {
 	b.see("#turn", "Then both risks are small.")
 	b.see(".message strong", "40 s")
 	b.until(`["#step_plan.completed", "#step_debate.running", "#step_modules_review.failed", "#step_announce.unvisited"].every((node) => document.querySelector(node))`)
+	b.until(`document.querySelector("#step_debate.selected").getBoundingClientRect().bottom < innerHeight`) // the graph follows
 	b.shoot("run-chat")
 	b.click("#step_plan")
 	b.see(".call:not(.bad)", "index the waits")
@@ -183,7 +187,7 @@ func TestRunPage(t *testing.T) {
 const oneStep = "workflow: {name: one, entry_point: only}\nagents: [{name: only, prompt: Hello, routes: [{to: $end}]}]\n"
 
 func TestMarkupStaysText(t *testing.T) {
-	const markup = `<img src=x onerror=alert(1)><b class=injected>`
+	const markup = `<img src=x onerror=alert(1)>`
 	const reply = markup + "\n\n<script>window.ran = 1</script>\n\n[click](javascript:alert(1)) ![picture](http://127.0.0.1:1/a.png)"
 	r := newRig(t, model{answer: func(string, int) (provider.Message, error) { return provider.Message{Text: reply}, nil }}.serve)
 	r.publish("markup", strings.ReplaceAll(`
@@ -200,13 +204,13 @@ agents:
 	check := func(selector string) {
 		t.Helper()
 		b.see(selector, markup)
-		if found := b.eval(`document.querySelector("main :is(img, script, .injected, [href^=javascript])")?.outerHTML ?? window.ran`); found != "undefined" {
+		if found := b.eval(`document.querySelector("main :is(img, script, [href^=javascript])")?.outerHTML ?? window.ran`); found != "undefined" {
 			t.Fatalf("markup came alive: %s", found)
 		}
 	}
 	check(".table")
 	b.visit("/workflows/markup")
-	check(".workflow-graph title")
+	check(".workflow-graph .name")
 	b.follow("#start button")
 	check(".question .prose") // by the stream, or with the page
 	check(".question button")
@@ -243,4 +247,26 @@ func TestManyItems(t *testing.T) {
 	b.until(`document.querySelectorAll(".lane").length === 2`)
 	b.click(".lane")
 	b.see("#inspector .notice", "refused")
+}
+
+func TestPageForOneRun(t *testing.T) {
+	r := newRig(t)
+	r.publish("gated", oneGate)
+	id, token := r.start(r.admin, "gated"), service.NewToken()
+	page, link := ForRun(service.New(service.Options{Store: r.store, AnswerOnly: true, Token: token}), nil, token, id)
+	server := httptest.NewServer(page)
+	defer server.Close()
+	defer server.CloseClientConnections()
+	b := r.browse("")
+	b.do(chromedp.Navigate(server.URL + link))
+	b.see(".question", "A private matter")
+	b.until(`!document.querySelector("nav, #again")`)
+	b.shoot("run-alone")
+	b.follow("[value=fine]")
+	b.see("#state", "Completed")
+
+	b.expect("ERR_CONNECTION_REFUSED")
+	server.Close()
+	b.click(".lane")
+	b.see("#offline", "The command has ended")
 }

@@ -22,6 +22,7 @@ func TestMarkdown(t *testing.T) {
 		"[a](data:text/html,x) [b](//example.com)": "<p>a b</p>",
 		"[a](/conductor/people) <file:///etc/x>":   "<p>a file:///etc/x</p>",
 		strings.Repeat("<", longestMarkdown+1):     "<pre>" + strings.Repeat("&lt;", longestMarkdown+1) + "</pre>",
+		strings.Repeat("[a](", mostLinks+1):        "<pre>" + strings.Repeat("[a](", mostLinks+1) + "</pre>",
 	} {
 		if got := strings.TrimSpace(string(markdown(source))); got != want {
 			t.Errorf("%.60q\n got %.200s\nwant %.200s", source, got, want)

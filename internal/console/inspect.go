@@ -65,7 +65,9 @@ func (r *runView) inspect(step *local.Visit) stepDetail {
 	switch {
 	case step.Type == "group_chat":
 		i.Happenings, i.Result = r.conversation(step, i.Happenings), excerpt{}
-		speaker = slices.Concat([]*local.Visit{step}, step.Children)[len(step.Children)]
+		if turns := len(step.Children); turns > 0 {
+			speaker = step.Children[turns-1]
+		}
 	case step != r.Root:
 		i.Tally = r.tally(step)
 	}
@@ -76,9 +78,10 @@ func (r *runView) inspect(step *local.Visit) stepDetail {
 	if last := len(i.Happenings) - 1; status == store.Completed && last >= 0 && i.Happenings[last].Kind == "reply" && i.Happenings[last].Name == "" && (i.Prose || i.Happenings[last].Data) {
 		i.Happenings = i.Happenings[:last]
 	}
-	if i.Omitted = max(0, len(i.Happenings)-mostHappenings); r.Status(speaker) == store.Running && speaker != r.Root {
+	if r.Status(speaker) == store.Running && speaker != r.Root {
 		i.Turn = turnOf(r.Turns[speaker.Key], speaker.Name)
 	}
+	i.Omitted = max(0, len(i.Happenings)-mostHappenings)
 	i.Happenings = i.Happenings[i.Omitted:]
 	return i
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"html/template"
 	"regexp"
+	"strings"
 	"sync"
 
 	"github.com/yuin/goldmark"
@@ -15,8 +16,8 @@ import (
 	"github.com/yuin/goldmark/util"
 )
 
-// longestMarkdown bounds what is parsed, since some texts take quadratic time. A longer one is shown as it is.
-const longestMarkdown = 20_000
+// These bound what is parsed, since some texts take quadratic time. One past them is shown as it is.
+const longestMarkdown, mostLinks = 20_000, 300
 
 // The parser lacks the two rules for HTML, which therefore stays text.
 var converter = sync.OnceValue(func() goldmark.Markdown {
@@ -42,7 +43,7 @@ func inOrder[T any](rules []T) (ranked []util.PrioritizedValue) {
 // markdown renders what a model or a stranger wrote. It loads nothing, and runs nothing.
 func markdown(text string) template.HTML {
 	var out bytes.Buffer
-	if len(text) > longestMarkdown || converter().Convert([]byte(text), &out) != nil {
+	if len(text) > longestMarkdown || strings.Count(text, "](") > mostLinks || converter().Convert([]byte(text), &out) != nil {
 		return template.HTML("<pre>" + template.HTMLEscapeString(text) + "</pre>")
 	}
 	return template.HTML(out.String())

@@ -35,7 +35,7 @@ func (m model) Turn(ctx context.Context, request provider.Request, observe func(
 	if err != nil {
 		return provider.Reply{}, err
 	}
-	half := len(message.Text) / 2
+	half := strings.LastIndexByte(message.Text[:len(message.Text)/2], ' ') + 1
 	if observe(provider.Activity{Text: message.Text[:half]}); m.midway != nil {
 		m.midway(ctx, message.Text)
 	}
@@ -92,7 +92,7 @@ func newRelease(t *testing.T) *release {
 	}
 	midway := func(ctx context.Context, reply string) {
 		if os.Getenv(screenshotsVariable) != "" { // so that the timeline looks like one
-			time.Sleep(time.Duration(500+len(reply)*37%900) * time.Millisecond)
+			time.Sleep(time.Duration(1500+len(reply)*317%2900) * time.Millisecond)
 		}
 		if strings.HasSuffix(reply, "AGREED") {
 			select {

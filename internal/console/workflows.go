@@ -157,7 +157,7 @@ func (v *visit) readInputs(inputs *schema.Field, fields []field) (payload *value
 		case input.Name == "":
 			payload = given.(*value.Map)
 		default:
-			f.Error = strings.Join(input.Check(input.Name, given), "; ")
+			f.Error = strings.ReplaceAll(strings.Join(input.Check(input.Name, given), "; "), strconv.Quote(input.Name)+": ", "")
 			payload.Set(input.Name, given)
 		}
 	}

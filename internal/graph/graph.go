@@ -201,7 +201,7 @@ func (g *Graph) findLoops() {
 }
 
 // Translate puts the drawing's own words in another language: "start", "end", "otherwise",
-// "on error", and the statuses.
+// "timed out", "on error", and the statuses.
 func (g *Graph) Translate(say func(word string) string) {
 	g.say = say
 	for _, node := range g.Nodes {
@@ -214,7 +214,10 @@ func (g *Graph) Translate(say func(word string) string) {
 // Sketch strips the graph to its shapes, for a picture too small to read.
 func (g *Graph) Sketch() {
 	for _, node := range g.Nodes {
-		node.ID, node.Name, node.Detail, node.Members = "", "", "", nil
+		node.ID, node.Name, node.Detail = "", "", ""
+		if node.Members != nil {
+			node.Members = slices.Repeat([]*Node{{}}, min(len(node.Members), 4))
+		}
 	}
 	for _, edge := range g.Edges {
 		edge.Conditions = nil

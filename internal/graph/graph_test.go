@@ -226,3 +226,29 @@ func BenchmarkSVG(b *testing.B) {
 		})
 	}
 }
+
+// A page redraws a run as it goes, so a status must not change the size of anything.
+func TestStatusMovesNothing(t *testing.T) {
+	var sizes []string
+	for _, status := range []string{"running", "interrupted", "completed"} {
+		g := parse(t, chainWithHandler(2))
+		g.Translate(strings.ToUpper)
+		g.MarkStep(g.Nodes[1].Name, status)
+		picture := svg(t, g)
+		if !strings.Contains(picture, "<title>"+strings.ToUpper(status)+"</title>") || !strings.Contains(picture, ">ON ERROR<") {
+			t.Errorf("the picture does not say %q and \"on error\" in the other language:\n%s", status, picture)
+		}
+		sizes = append(sizes, picture[:strings.IndexByte(picture, '\n')])
+	}
+	if sizes[0] != sizes[1] || sizes[1] != sizes[2] {
+		t.Errorf("the size changes: %q", sizes)
+	}
+}
+
+func TestSketchHasNoWordsOrIDs(t *testing.T) {
+	g := parse(t, chainWithHandler(2))
+	g.Sketch()
+	if _, ids, text := contents(t, svg(t, g)); len(ids) > 0 || strings.TrimSpace(text) != g.Name {
+		t.Errorf("a sketch has the ids %q and the text %q", ids, text)
+	}
+}

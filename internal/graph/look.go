@@ -38,8 +38,8 @@ func (e *Edge) label() []string {
 		lines = wrap(e.graph.say("on error"), 30)
 	}
 	for i, condition := range e.Conditions {
-		if condition == otherwise {
-			condition = e.graph.say(otherwise)
+		if condition == otherwise || condition == "timed out" {
+			condition = e.graph.say(condition)
 		}
 		if i == mostConditions {
 			lines = append(lines, fmt.Sprintf("or %d more", len(e.Conditions)-i))

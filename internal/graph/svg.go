@@ -38,7 +38,7 @@ func textWidth(text string, fontSize float64) float64 {
 func nodeSize(n *Node) size {
 	s := size{max(textWidth(n.title(), titleSize), textWidth(n.detail(), smallSize), 72) + 28, headHeight}
 	switch {
-	case n.Detail == "":
+	case n.Detail == "" && n.Members == nil:
 		return size{72, 28}
 	case n.asksPerson() || n.isTerminal():
 		s.width += 16 // for the pointed or round ends

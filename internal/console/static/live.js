@@ -38,12 +38,18 @@ function morph(old, fresh) {
 }
 
 function update(event) {
+  const questions = [...document.querySelectorAll(".question")];
   for (const [name, html] of Object.entries(JSON.parse(event.data))) {
     const part = document.querySelector(`[data-part="${name}"]`);
     const fresh = document.createElement("template");
     fresh.innerHTML = html;
     morph(part, fresh.content);
     showTimes(part);
+  }
+  // When somebody else answers, the next question moves up, and must not catch a click meant for the last.
+  if (questions.some((question) => !question.isConnected)) {
+    document.body.classList.add("settling");
+    setTimeout(() => document.body.classList.remove("settling"), 1000);
   }
   offline.hidden = true;
   document.querySelector("main").removeAttribute("aria-busy");
@@ -97,5 +103,6 @@ for (const form of document.querySelectorAll("form[data-live]")) {
   form.addEventListener("submit", apply);
 }
 
+document.addEventListener("toggle", ({ target }) => target.matches(".answers [open]") && target.querySelector("textarea").focus(), true);
 document.addEventListener("visibilitychange", listen);
 listen();

@@ -3,9 +3,17 @@ import { go } from "./live.js";
 
 const canvas = document.querySelector("[data-part=graph]");
 const inspector = document.getElementById("inspector");
+const story = inspector.querySelector(".pad");
 let steps = {};
 let chosen = false;
 let followed;
+let atEnd = true;
+
+// reveal scrolls a column, and not the page, until something in it is in sight.
+function reveal(element, column) {
+  const [box, view] = [element?.getBoundingClientRect(), column.getBoundingClientRect()];
+  if (box && (box.top < view.top || box.bottom > view.bottom)) column.scrollTop += box.top - view.top - view.height / 3;
+}
 
 function refresh() {
   steps = JSON.parse(canvas.querySelector("[data-steps]")?.dataset.steps ?? "{}");
@@ -17,14 +25,16 @@ function refresh() {
     node?.setAttribute("role", node.querySelector(".member") ? "group" : "button");
     node?.classList.toggle("selected", key === selected);
   }
-  const node = canvas.querySelector(".selected");
-  if (node && followed !== selected) {
-    const [box, view] = [node.getBoundingClientRect(), canvas.getBoundingClientRect()];
-    if (box.top < view.top || box.bottom > view.bottom) canvas.scrollTop += box.top - view.top - view.height / 3;
+  if (followed !== selected) {
+    reveal(canvas.querySelector(".selected"), canvas);
+    reveal(document.querySelector(".lane[aria-current]"), document.querySelector(".lanes"));
+    [story.scrollTop, atEnd] = [0, true];
   }
+  // A reply that is being written stays in sight, unless the reader has scrolled away from it.
+  if (atEnd && document.getElementById("turn")) story.scrollTop = story.scrollHeight;
   followed = selected;
   // Where the columns are stacked, what was chosen may be out of sight.
-  if (chosen && getComputedStyle(inspector).position !== "sticky") inspector.scrollIntoView();
+  if (chosen && inspector.offsetLeft === document.querySelector(".timeline").offsetLeft) inspector.scrollIntoView();
   chosen = false;
 }
 
@@ -38,8 +48,12 @@ function choose(event) {
   go(address);
 }
 
+story.addEventListener("scroll", () => (atEnd = story.scrollHeight - story.scrollTop - story.clientHeight < 40));
 canvas.addEventListener("click", choose);
 canvas.addEventListener("keydown", (event) => ["Enter", " "].includes(event.key) && choose(event));
-document.addEventListener("click", (event) => (chosen ||= Boolean(event.target.closest("a.lane"))));
+document.querySelector(".timeline").addEventListener("click", ({ target }) => {
+  if (target.closest(".lane, #whole")) chosen = true;
+  else if (target.closest("a")) document.querySelector(".lanes").scrollTop = 0;
+});
 document.addEventListener("updated", refresh);
 refresh();

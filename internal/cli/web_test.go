@@ -1,0 +1,103 @@
+package cli_test
+
+import (
+	"bufio"
+	"bytes"
+	"io"
+	"net/http"
+	"net/http/cookiejar"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+)
+
+// startForWeb starts conductor in dir, and returns the first address that it prints.
+func startForWeb(t *testing.T, dir string, stdout io.Writer, args ...string) (*exec.Cmd, string) {
+	command := exec.CommandContext(t.Context(), "conductor", args...)
+	command.Dir, command.Stdout = dir, stdout
+	command.Env = []string{"PATH=" + os.Getenv("PATH"), "SYSTEMROOT=" + os.Getenv("SYSTEMROOT"), "HOME=" + dir, "CONDUCTOR_HOME=" + dir, "CONDUCTOR_TOKEN=a-token-for-this-test"}
+	stderr, err := command.StderrPipe()
+	if err == nil {
+		err = command.Start()
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = command.Wait() })
+	var said string
+	for lines := bufio.NewScanner(stderr); lines.Scan(); said += lines.Text() + "\n" {
+		if address := regexp.MustCompile(`http://127\.0\.0\.1:\S+`).FindString(lines.Text()); address != "" {
+			return command, address
+		}
+	}
+	t.Fatalf("no address in:\n%s", said)
+	return nil, ""
+}
+
+// browseWeb returns a function that gets a page, or posts a form to it, with cookies of its own.
+func browseWeb(t *testing.T) func(address string, form url.Values) string {
+	jar, _ := cookiejar.New(nil)
+	client := &http.Client{Jar: jar, Timeout: time.Minute}
+	return func(address string, form url.Values) string {
+		t.Helper()
+		method := http.MethodGet
+		if form != nil {
+			method = http.MethodPost
+		}
+		request, _ := http.NewRequestWithContext(t.Context(), method, address, strings.NewReader(form.Encode()))
+		request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+		response, err := client.Do(request)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer response.Body.Close()
+		page, _ := io.ReadAll(response.Body)
+		return string(page)
+	}
+}
+
+func TestRunOnAPage(t *testing.T) {
+	dir := t.TempDir()
+	err := os.WriteFile(filepath.Join(dir, "w.yaml"), []byte(`
+workflow: {name: on-a-page, entry_point: ask}
+agents:
+  - {name: ask, type: human_gate, role: editors, prompt: Publish it?, options: [{label: Publish, value: publish, route: $end}]}
+output: {chosen: "{{ ask.output.selected }}"}
+`), 0o600)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var result bytes.Buffer
+	run, link := startForWeb(t, dir, &result, "run", "w.yaml", "-p", "mock", "--web", "--run-id", "r1")
+	root, _, _ := strings.Cut(link, "/enter/")
+	get := browseWeb(t)
+	page := get(link, nil)
+	if again := browseWeb(t)(link, nil); !strings.Contains(page, "on-a-page") || strings.Contains(again, "on-a-page") {
+		t.Fatalf("the link must work exactly once:\n%s\n%s", page, again)
+	}
+	// Every other page leads back to the run, which waits although its input has ended.
+	for began := time.Now(); !strings.Contains(page, `name="await"`); time.Sleep(20 * time.Millisecond) {
+		if page = get(root+"/runs/another", nil); time.Since(began) > time.Minute {
+			t.Fatalf("there is nothing to answer:\n%s", page)
+		}
+	}
+	form := url.Values{}
+	for _, field := range regexp.MustCompile(`name="(csrf|await|choice)" value="([^"]*)"`).FindAllStringSubmatch(page, -1) {
+		form.Set(field[1], field[2])
+	}
+	get(root+"/runs/r1/answer", form)
+	if err := run.Wait(); err != nil || !strings.Contains(result.String(), `"chosen": "publish"`) {
+		t.Fatalf("the run ended with %v and %q", err, &result)
+	}
+
+	_, server := startForWeb(t, dir, nil, "serve", "--listen", "127.0.0.1:0")
+	runs := get(strings.TrimSuffix(server, "/conductor")+"/conductor/signin", url.Values{"token": {"a-token-for-this-test"}, "next": {"/conductor/runs"}})
+	if !strings.Contains(runs, "on-a-page") || !strings.Contains(runs, "Command line") {
+		t.Errorf("a server's console lacks the run:\n%s", runs)
+	}
+}
