@@ -105,6 +105,13 @@ func (c *checker) checkBounds(f *Field, path string, v value.Value) {
 	if high, ok := value.Float(f.Keyword(b.high)); ok && measured && n > high {
 		c.faultf(path, "expected at most %v%s, got %v", f.Keyword(b.high), b.unit, measure)
 	}
+	n, isNumber := value.Float(v)
+	if low, ok := value.Float(f.Keyword("exclusiveMinimum")); ok && isNumber && n <= low {
+		c.faultf(path, "expected more than %v, got %v", f.Keyword("exclusiveMinimum"), v)
+	}
+	if high, ok := value.Float(f.Keyword("exclusiveMaximum")); ok && isNumber && n >= high {
+		c.faultf(path, "expected less than %v, got %v", f.Keyword("exclusiveMaximum"), v)
+	}
 	if step, ok := exact(f.Keyword("multipleOf")); ok {
 		if n, isNumber := exact(v); isNumber && !n.Quo(n, step).IsInt() {
 			c.faultf(path, "expected a multiple of %v, got %v", f.Keyword("multipleOf"), v)
@@ -122,7 +129,9 @@ func exact(v value.Value) (*big.Rat, bool) {
 
 func (c *checker) checkText(f *Field, path, text string) {
 	if f.pattern != nil {
-		if matched, _ := f.pattern.MatchString(text); !matched { // a timeout is no match
+		if matched, err := f.pattern.MatchString(text); err != nil {
+			c.faultf(path, "holding %s against the pattern %s takes more than %v; the pattern backtracks too much", value.Brief(text), f.Keyword("pattern"), f.pattern.MatchTimeout)
+		} else if !matched {
 			c.faultf(path, "%s does not match the pattern %s", value.Brief(text), f.Keyword("pattern"))
 		}
 	}

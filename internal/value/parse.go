@@ -170,7 +170,9 @@ func (p *parser) number() (Value, *SyntaxError) {
 		return nil, p.expected("a value")
 	}
 	n, ok := ParseNumber(text)
-	if !ok {
+	if len(text) > MaxDigits {
+		return nil, &SyntaxError{p.at, fmt.Sprintf("the number is too large, with more than %d digits", MaxDigits)}
+	} else if !ok {
 		return nil, &SyntaxError{p.at, "the number is too large"}
 	}
 	p.at += len(text)

@@ -99,7 +99,7 @@ func TestSyntaxErrorsNameTheFaultAndItsPlace(t *testing.T) {
 		`"open`:                          "expected a closing quote, but the text ends at byte 5",
 		`1 2`:                            "expected the end of the text, found '2' at byte 2",
 		`1e999`:                          "the number is too large at byte 0",
-		strings.Repeat("9", MaxDigits+1): "the number is too large at byte 0",
+		strings.Repeat("9", MaxDigits+1): "the number is too large, with more than 4300 digits at byte 0",
 		strings.Repeat("[", 1e6):         "nested more than 500 levels deep at byte 501",
 	} {
 		if _, err := ParseJSON(text); err == nil || err.Error() != want {
