@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"reflect"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -38,7 +39,7 @@ type askCase struct {
 
 func (c askCase) check(t *testing.T, answer engine.Answer, err error) {
 	t.Helper()
-	if !errors.Is(err, c.err) || answer != (engine.Answer{Choice: c.choice, Text: c.text}) {
+	if !errors.Is(err, c.err) || !reflect.DeepEqual(answer, engine.Answer{Choice: c.choice, Text: c.text}) {
 		t.Errorf("got %q, %.80q, %v; want %q, %.80q, %v", answer.Choice, answer.Text, err, c.choice, c.text, c.err)
 	}
 }
