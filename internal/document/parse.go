@@ -33,6 +33,11 @@ func Parse(name, text string, report *diag.Report) *Node {
 		report.Sources = map[string]string{}
 	}
 	report.Sources[name] = text
+	// The library builds its whole tree before we can count it, at some 400 bytes a value.
+	if marks := strings.Count(text, ",") + strings.Count(text, "\n") + strings.Count(text, "[") + strings.Count(text, "{"); marks > 2*MaxNodes {
+		report.Errorf(diag.Pos{File: name}, "yaml", "by its commas, brackets and lines, the file holds more than %d values", MaxNodes)
+		return nil
+	}
 	p := parser{name: name, text: text, report: report, anchored: map[*yaml.Node]*expansion{}}
 	shown := hideBreaks.Replace(text)
 	p.hidBreaks = shown != text
