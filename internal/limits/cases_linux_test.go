@@ -1,0 +1,227 @@
+package limits
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+func allLimits() []limit {
+	return slices.Concat(fileLimits, keyLimits(), templateLimits, runLimits, toolLimits, serviceLimits)
+}
+
+const plain = "workflow: {name: w, entry_point: a}\nagents: [{name: a, prompt: Go}]\n"
+
+// withMetadata validates a workflow that carries any YAML.
+func (r *rig) withMetadata(yaml string) result {
+	r.write("w.yaml", "workflow: {name: w, entry_point: a, metadata: {m: "+yaml+"}}\nagents: [{name: a, prompt: Go}]\n")
+	return r.conductor("validate", "w.yaml")
+}
+
+// withInputs reads a file of inputs.
+func (r *rig) withInputs(yaml string) result {
+	r.write("in.yaml", yaml)
+	return r.run("{name: a, prompt: Go}", "--inputs", "in.yaml", "--dry-run")
+}
+
+var fileLimits = []limit{
+	{row: "The size of a file", most: 32, unit: mib, refusal: "larger than 32 MiB", attempt: func(r *rig, n int) result {
+		r.write("w.yaml", padded(plain, n))
+		return r.conductor("validate", "w.yaml")
+	}},
+	{row: "Nesting in a file", most: 200, refusal: "more than 200 levels", attempt: func(r *rig, n int) result {
+		return r.withMetadata(nested("[", "1", "]", n-3))
+	}},
+	{row: "Values in a file", most: 2_000_000, refusal: "more than 2000000 values", attempt: func(r *rig, n int) result {
+		return r.withInputs("m: [" + strings.Repeat("1,", n-3) + "]")
+	}},
+	{row: "Values in a file", most: 2_000_000, refusal: "more than 2000000 values", attempt: func(r *rig, n int) result {
+		const aliases = 1900
+		rest := n - 4 - 1001*aliases - 1000
+		return r.withInputs("m: [&a [" + strings.Repeat("1,", 1000) + "]," + strings.Repeat("*a,", aliases) + strings.Repeat("1,", rest) + "]")
+	}},
+	{row: "Commas, opening brackets", most: 4_000_000, refusal: "commas, brackets and lines", attempt: func(r *rig, n int) result {
+		if n > 4_000_000 { // as values, which would not fit under the cap
+			return r.withInputs("m: [" + strings.Repeat("1,", n-1) + "]")
+		}
+		return r.withInputs("m: '" + strings.Repeat(",", n) + "'")
+	}},
+	{row: "Files that a workflow loads", most: 5000, refusal: "at most 5000 files", attempt: func(r *rig, n int) result {
+		var list strings.Builder
+		for i := range n - 1 {
+			r.write(fmt.Sprint(i, ".txt"), "x")
+			fmt.Fprintf(&list, "!file %d.txt ,\n ", i)
+		}
+		return r.withMetadata("[" + list.String() + "]")
+	}},
+	{row: "Their size, and that of the text in their values", most: 256, unit: mib, refusal: "256 MiB", attempt: roughly(256*mib, func(r *rig, n int) result {
+		r.write("t.txt", strings.Repeat("x", mib))
+		var steps strings.Builder
+		for i := range n / mib {
+			fmt.Fprintf(&steps, "{name: s%d, type: set, value: x, description: !file t.txt },\n ", i)
+		}
+		return r.conductor("validate", "-s", r.flow("agents: [{name: a, prompt: Go},\n "+steps.String()+"]"))
+	})},
+	{row: "`!file` inside `!file`", most: 32, refusal: "more than 32 levels", attempt: func(r *rig, n int) result {
+		for i := 1; i < n; i++ {
+			r.write(fmt.Sprint(i, ".yaml"), fmt.Sprintf("a: !file %d.yaml\n", i+1))
+		}
+		r.write(fmt.Sprint(n, ".yaml"), "a: 1\n")
+		return r.withMetadata("!file 1.yaml ")
+	}},
+	{row: "Files of a skill", most: 2000, refusal: "more than 2000 files", attempt: func(r *rig, n int) result {
+		for i := range n - 1 {
+			r.write(fmt.Sprint(".conductor/skills/s/", i), "x")
+		}
+		return r.compileSkill()
+	}},
+	{row: "Folders inside a skill", most: 16, refusal: "16 levels", attempt: func(r *rig, n int) result {
+		r.write(".conductor/skills/s/"+strings.Repeat("d/", n)+"file", "x")
+		return r.compileSkill()
+	}},
+	{row: "A file that `compile` edits", most: 64, unit: mib, refusal: "larger than 64 MiB", attempt: func(r *rig, n int) result {
+		r.write(".conductor/instructions/10-style.md", "Be brief.")
+		r.write("CLAUDE.md", padded("", n))
+		return r.compileSkill()
+	}},
+	{row: "Objects and arrays in a CLI's settings", most: 100_000, refusal: "more than 100000 objects", attempt: func(r *rig, n int) result {
+		r.write(".conductor/mcp.yaml", "s: {command: x}")
+		r.write(".mcp.json", `{"a": [`+strings.Repeat("[],", n-2)+`1]}`)
+		return r.compileSkill()
+	}},
+	{row: "A run's id", most: 100, refusal: "100", attempt: func(r *rig, n int) result {
+		return r.run("{name: a, type: set, value: x}", "--run-id", strings.Repeat("r", n))
+	}},
+}
+
+func (r *rig) compileSkill() result {
+	r.write(".conductor/skills/s/SKILL.md", "---\ndescription: Helps\n---\nHelp.\n")
+	return r.conductor("compile", "--target", "claude", "--dry-run")
+}
+
+func keyLimits() (limits []limit) {
+	const (
+		roles = ", {name: b, description: One}, {name: c, description: Two}"
+		crew  = "{name: a, type: crew, tasks: [{name: t, agent: b, description: d, expected_output: e}], %s}, {name: b, description: One}"
+		chat  = "{name: a, type: group_chat, prompt: p, participants: [b, c], stop: END, %s}" + roles
+		boss  = "{name: a, type: supervisor, prompt: p, workers: [b, c], %s}" + roles
+		agent = "{name: a, prompt: p, %s}"
+		retry = "{name: a, prompt: p, retry: {%s}}"
+	)
+	for _, k := range []struct {
+		key   string
+		most  int
+		steps string
+	}{
+		{"max_attempts", 100, retry}, {"max_parse_recovery_attempts", 100, retry}, {"delay_seconds", 3600, retry},
+		{"max_revisions", 100, agent}, {"max_retries", 100, "{name: a, prompt: p, validator: {criteria: c, %s}}"},
+		{"max_concurrent", 10_000, crew}, {"max_delegation_depth", 10, crew},
+		{"max_turns", 10_000, chat}, {"max_selector_attempts", 100, fmt.Sprintf(chat, "max_turns: 2, %s")},
+		{"max_workers_active", 10_000, boss}, {"max_subtasks", 10_000, boss},
+	} {
+		limits = append(limits, limit{row: "`" + k.key + "`", most: k.most, refusal: fmt.Sprint(k.most, ", not"), attempt: func(r *rig, n int) result {
+			return r.validate(fmt.Sprintf(k.steps, fmt.Sprintf("%s: %d", k.key, n)))
+		}})
+	}
+	return append(limits,
+		limit{row: "`max_concurrent`", most: 10_000, refusal: "10000, not", attempt: func(r *rig, n int) result {
+			return r.run(fmt.Sprintf(`{name: a, type: for_each, source: "{{ range(%d) | list }}", as: i, max_concurrent: %[1]d, agent: {name: b, prompt: p}}`, n), "-p", "mock")
+		}},
+		limit{row: "`max_depth`", most: 100, refusal: "max_depth", attempt: func(r *rig, n int) result {
+			return r.conductor("run", "-s", r.flow(`agents: [{name: a, type: set, value: "{{ workflow.input.n - 1 }}", routes: [{to: b, when: "workflow.input.n > 0"}, {to: $end}]},
+ {name: b, type: workflow, workflow: w.yaml, max_depth: 100, input_mapping: {n: "{{ a.output }}"}}]`), "-i", fmt.Sprint("n=", n))
+		}},
+		limit{row: "`fallbacks`", most: 3, refusal: "more than 3 fallbacks", attempt: func(r *rig, n int) result {
+			return r.validate("{name: a, prompt: p, fallbacks: [" + strings.Join([]string{"w", "x", "y", "z"}[:n], ",") + "]}")
+		}},
+		limit{row: "A `wait`", most: 24, refusal: "at most 24h", attempt: func(r *rig, n int) result {
+			return r.validate(fmt.Sprintf("{name: a, type: wait, duration: %dh}", n))
+		}},
+	)
+}
+
+func (r *rig) render(template string) result {
+	r.write("t.txt", template)
+	return r.run("{name: a, type: set, value: !file t.txt }")
+}
+
+func rendering(format string) func(*rig, int) result {
+	return func(r *rig, n int) result { return r.render(fmt.Sprintf(format, n)) }
+}
+
+// Where the count is the renderer's own, these cases come within a tenth of it from each side.
+func roughly(most int, attempt func(*rig, int) result) func(*rig, int) result {
+	return func(r *rig, n int) result {
+		if n > most {
+			return attempt(r, most*11/10)
+		}
+		return attempt(r, most*9/10)
+	}
+}
+
+var templateLimits = []limit{
+	{row: "A template's output", most: 64, unit: mib, refusal: "longer than 64 MiB", attempt: rendering("{{ ('x' * %d) | length }}")},
+	{row: "Items in a list", most: 2_000_000, refusal: "more than 2000000 items", attempt: rendering("{{ range(%d) | list | length }}")},
+	{row: "Digits in an integer", most: 4300, refusal: "more than 4300 digits", attempt: func(r *rig, n int) result {
+		return r.render("{{ 1" + strings.Repeat("0", n-1) + " > 0 }}")
+	}},
+	{row: "Steps in one render", most: 20_000_000, refusal: "more than 20000000 steps", attempt: roughly(20_000_000, func(r *rig, n int) result {
+		return r.render(fmt.Sprintf("{%% set l = range(1000) | list %%}{%% for i in range(%d) %%}{%% for j in l %%}{%% endfor %%}{%% endfor %%}x", n/1250)) // a round is a step and a quarter
+	})},
+	{row: "Nesting while rendering", most: 5000, refusal: "more than 5000 levels", attempt: roughly(5000, func(r *rig, n int) result {
+		return r.render(fmt.Sprintf("{%% macro m(n) %%}{%% if n %%}{{ m(n - 1) }}{%% endif %%}{%% endmacro %%}{{ m(%d) }}", n/3))
+	})},
+	{row: "Nesting in a template's source", most: 500, refusal: "more than 500 levels", attempt: roughly(500, func(r *rig, n int) result {
+		return r.render("{{ 1" + strings.Repeat(" + 1", n) + " }}")
+	})},
+	{row: "Names, symbols and tags", most: 1_000_000, refusal: "more than 1000000 names", attempt: roughly(1_000_000, func(r *rig, n int) result {
+		return r.render("{{ [" + strings.Repeat("1,", n/2) + "] | length }}")
+	})},
+}
+
+// replying has a model give some JSON for a field.
+func (r *rig) replying(json, field string) result {
+	r.write("replies.yaml", `a: ['{"v": `+json+`}']`)
+	return r.run("{name: a, prompt: p, retry: {max_parse_recovery_attempts: 0}, output: {v: {"+field+"}}}", "--replies", "replies.yaml")
+}
+
+var runLimits = []limit{
+	{row: "Nesting in JSON", most: 500, refusal: "500 levels", attempt: func(r *rig, n int) result {
+		return r.replying(nested("[", "1", "]", n-1), "type: array")
+	}},
+	{row: "Digits in a number in JSON", most: 4300, refusal: "4300 digits", attempt: func(r *rig, n int) result {
+		return r.replying(strings.Repeat("1", n), "type: integer")
+	}},
+	{row: "A program's stdout", most: 16, unit: mib, refusal: "more than is kept", gentle: true, attempt: func(r *rig, n int) result {
+		r.write("out", strings.Repeat("x", n))
+		return r.run("{name: a, type: script, command: cat, args: [out]}")
+	}},
+	{row: "One match of a `pattern`", most: 2, refusal: "more than 2s", attempt: func(r *rig, n int) result {
+		text := map[bool]string{false: "aaaa", true: strings.Repeat("a", 60) + "b"}[n > 2]
+		return r.replying(`"`+text+`"`, `type: string, pattern: "^(?=a)(a+)+$"`)
+	}},
+	{row: "An answer on stdin", most: 64, unit: mib, refusal: "64 MiB", attempt: roughly(64*mib, func(r *rig, n int) result {
+		r.stdin = "1\n" + strings.Repeat("x", n) + "\n"
+		return r.run("{name: a, type: human_gate, prompt: p, options: [{label: l, value: v, route: $end, prompt_for: why}]}")
+	})},
+	{row: "Words to search the history for", most: 200, refusal: "up to 200 words", attempt: func(r *rig, n int) result {
+		return r.search(strings.Repeat("word ", n))
+	}},
+	{row: "The text to search it for", most: 4, unit: kib, refusal: "4096 bytes", attempt: func(r *rig, n int) result {
+		return r.search("word" + strings.Repeat(" ", n-4))
+	}},
+	{row: "A line of a transcript", most: 64, unit: mib, refusal: "skipped", gentle: true, attempt: func(r *rig, n int) result {
+		return r.importLine(n)
+	}},
+}
+
+func (r *rig) importLine(size int) result {
+	const start, end = `{"type":"user","message":{"content":"word `, "\"}}\n"
+	r.write("home/.claude/projects/p/s.jsonl", start+end+start+strings.Repeat("x", size-len(start)-len(end))+end)
+	return r.conductor("history", "import")
+}
+
+func (r *rig) search(text string) result {
+	r.importLine(100)
+	return r.conductor("history", "search", text)
+}
