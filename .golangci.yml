@@ -100,6 +100,8 @@ linters:
             - "**/internal/proc/**"
             - "**/internal/price/**"
             - "**/internal/replies/**"
+            - "**/internal/worktree/**"
+            - "**/internal/config/**"
             - "!$test"
           deny:
             - pkg: github.com/conductor/conductor/internal/check
@@ -125,11 +127,31 @@ linters:
         hosts:
           files:
             - "**/internal/local/**"
+            - "**/internal/temporal/**"
             - "!$test"
           deny:
+            - pkg: github.com/conductor/conductor/internal/service
             - pkg: github.com/conductor/conductor/internal/cli
             - pkg: github.com/conductor/conductor/internal/terminal
             - pkg: github.com/conductor/conductor/internal/suite
+        # Only the command line puts the ways in together.
+        entrances:
+          files: ["!**/internal/cli/**", "!$test"]
+          deny:
+            - pkg: github.com/conductor/conductor/internal/server
+            - pkg: github.com/conductor/conductor/internal/console
+            - pkg: github.com/conductor/conductor/internal/mcpserver
+            - pkg: github.com/conductor/conductor/internal/temporal$
+        # What a server does is the same for its API and its pages.
+        service:
+          files: ["**/internal/service/**", "!$test"]
+          deny:
+            - pkg: html/template
+            - pkg: github.com/conductor/conductor/internal/terminal
+        temporal:
+          files: ["!**/internal/temporal/**", "!$test"]
+          deny:
+            - pkg: go.temporal.io
         # Each vendor's SDK stays inside its own backend.
         sdks:
           files: ["!**/internal/provider/**"]
