@@ -70,6 +70,9 @@ const waitColumns = `
 	CREATE INDEX waits_by_due ON waits (due) WHERE due > 0;
 `
 
+// Format returns the number of the format that this version writes.
+func Format() int { return len(migrations) }
+
 func (s *Store) migrate() error {
 	format := func() (n int, err error) {
 		if err = s.writer.scan("PRAGMA user_version", nil, &n); err == nil && n > len(migrations) {
