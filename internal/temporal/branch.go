@@ -77,6 +77,9 @@ func (b *branch) Emit(key string, event engine.Event) {
 	if b.Emitted[key] = true; started && b.player != nil {
 		b.Begun = append(b.Begun, event.Key)
 	}
+	if event.Type == engine.StepCompleted {
+		b.Completed++
+	}
 	if started && event.Kind == "agent" {
 		event.Model = b.Spec.ModelLabel(event.Model)
 	}

@@ -212,7 +212,7 @@ func (f *follower) arrive(h *heard) error {
 		return fmt.Errorf("the question %w, or has been withdrawn", store.ErrAnswered)
 	}
 	f.awaited, f.rest, f.total = "", nil, h.Total
-	f.announce(engine.Event{Type: engine.RunResumed, Metadata: f.job.Program.Root().Metadata.With(f.job.Spec.Metadata)})
+	f.announce(engine.Event{Type: engine.RunResumed, Count: h.Steps, Metadata: f.job.Program.Root().Metadata.With(f.job.Spec.Metadata)})
 	for _, event := range f.begun {
 		f.observe(time.Now(), event)
 	}

@@ -27,6 +27,8 @@ type memory struct {
 	Records map[string]record        `json:"records,omitempty"`
 	Emitted map[string]bool          `json:"emitted,omitempty"`
 	Used    map[string]time.Duration `json:"used,omitempty"` // of the time limits that stand still
+	// Completed counts steps, those that are forgotten too.
+	Completed int `json:"completed,omitempty"`
 	// Begun lists the steps that have been dealt scripted replies, in order.
 	Begun []string `json:"begun,omitempty"`
 }
@@ -39,7 +41,7 @@ func (m *memory) add(more memory) {
 	maps.Copy(m.Records, more.Records)
 	maps.Copy(m.Emitted, more.Emitted)
 	maps.Copy(m.Used, more.Used)
-	m.Begun = append(m.Begun, more.Begun...)
+	m.Begun, m.Completed = append(m.Begun, more.Begun...), m.Completed+more.Completed
 }
 
 // only returns the part whose keys pass a test. It has no use for scripted replies.

@@ -27,6 +27,7 @@ type heard struct {
 	ID      string      `json:"id"`
 	Options *local.Spec `json:"options,omitempty"`
 	Total   local.Bill  `json:"total"`
+	Steps   int         `json:"steps"`             // completed so far
 	Overdue bool        `json:"overdue,omitempty"` // its answer came after the deadline
 	Late    bool        `json:"late,omitempty"`    // its question was no longer open
 }

@@ -247,6 +247,7 @@ func (r *run) pack(state *engine.State) *carried {
 	if r.player == nil { // which deals its replies by all that has come before
 		needed := r.needed(state)
 		c.State, c.Memory, c.Ledger.Scopes = encode(state), r.only(needed), maps.Clone(r.ledger.Scopes)
+		c.Memory.Completed = r.Completed
 		maps.DeleteFunc(c.Ledger.Scopes, func(step string, _ local.Bill) bool { return !needed(step + "/") })
 	}
 	for lock, h := range r.locks {

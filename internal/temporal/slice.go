@@ -142,6 +142,7 @@ func (w *Worker) slice(ctx flow.Context, input sliceInput) (json.RawMessage, err
 		r.Records[f.Tasks[i].Key] = record{Kept: true}
 	}
 	r.slice.Memory = r.only(r.needed(nil))
+	r.slice.Memory.Completed = r.Completed
 	if stop := cmp.Or(r.halted, f.stop); !errors.As(stop, &r.slice.Refusal) && f.stop != nil && ctx.Err() == nil && !errors.Is(f.stop, errRenew) {
 		r.slice.Refusal = &effect.Refusal{Kind: engine.ProviderError, Message: f.stop.Error()}
 	}

@@ -166,7 +166,7 @@ func (r *run) obey(ctx flow.Context, commands flow.ReceiveChannel) {
 		var c command
 		commands.Receive(ctx, &c)
 		wait, open := r.open[c.Key]
-		h := &heard{ID: c.ID, Total: r.ledger.Scopes[""]}
+		h := &heard{ID: c.ID, Total: r.ledger.Scopes[""], Steps: r.Completed}
 		if c.Answer != nil {
 			h.Late, h.Overdue = !open, open && !wait.Due.IsZero() && !c.At.Before(wait.Due)
 		}
