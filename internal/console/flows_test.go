@@ -130,6 +130,7 @@ func TestRunPage(t *testing.T) {
 	b.see(".empty", "No runs yet")
 	id := r.start(r.admin, "release-review", "version", "v2.4.0")
 	b.follow("#run-" + id + " a") // the list is live too
+	close(r.begin)
 
 	b.see("#turn", "Then both risks are small.")
 	b.see(".message strong", "40 s")

@@ -47,13 +47,14 @@ func (m model) Turn(ctx context.Context, request provider.Request, observe func(
 // retry, an item that fails, a chat and a gate.
 type release struct {
 	*rig
-	hold   chan struct{} // the chat's last message waits for this to close
+	begin  chan struct{} // every reply waits for this to close
+	hold   chan struct{} // and the chat's last message for this
 	broken atomic.Bool   // the announcement fails
 	calls  atomic.Int64
 }
 
 func newRelease(t *testing.T) *release {
-	r, work := &release{hold: make(chan struct{})}, t.TempDir()
+	r, work := &release{begin: make(chan struct{}), hold: make(chan struct{})}, t.TempDir()
 	if err := os.WriteFile(filepath.Join(work, "CHANGES.md"), []byte("- store: index the waits\n- api: page the runs\n"), 0o600); err != nil {
 		t.Fatal(err)
 	}
@@ -94,11 +95,13 @@ func newRelease(t *testing.T) *release {
 		if os.Getenv(screenshotsVariable) != "" { // so that the timeline looks like one
 			time.Sleep(time.Duration(1500+len(reply)*317%2900) * time.Millisecond)
 		}
+		gate := r.begin
 		if strings.HasSuffix(reply, "AGREED") {
-			select {
-			case <-r.hold:
-			case <-ctx.Done():
-			}
+			gate = r.hold
+		}
+		select {
+		case <-gate:
+		case <-ctx.Done():
 		}
 	}
 	r.rig = newRig(t, model{answer, midway}.serve, func(o *service.Options) { o.Config.Server.WorkingDir = work })

@@ -95,6 +95,7 @@ func TestStreamEndsWithTheSession(t *testing.T) {
 func TestWatchingAgreesWithTheReport(t *testing.T) {
 	r := newRelease(t)
 	r.broken.Store(true)
+	close(r.begin)
 	close(r.hold)
 	id := r.start(r.admin, "release-review", "version", "v1")
 	compare := func(status store.Status) {
