@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"maps"
+	"reflect"
 	"slices"
 
 	"github.com/conductor/conductor/internal/diag"
@@ -34,16 +35,41 @@ func (t Template) MarshalJSON() ([]byte, error) {
 
 // UnmarshalJSON reads a manifest with its "source", or else its "graph". It passes over other keys
 // at the top, which a server may have added. [Template.Check] says whether the result is sound.
-func (t *Template) UnmarshalJSON(data []byte) error {
+func (t *Template) UnmarshalJSON(data []byte) error { return t.decode(data, false, nil) }
+
+// Decode is UnmarshalJSON for what a person has written, of which nothing may be dropped in silence.
+// It refuses unknown keys other than those to be ignored, and a "graph" that its "source" contradicts.
+func Decode(data []byte, ignored ...string) (t Template, err error) {
+	err = t.decode(data, true, ignored)
+	return t, err
+}
+
+// agree reports whether a source is a graph, whatever a client has made of the order of keys and the form of numbers.
+func agree(source string, graph value.Value) bool {
+	root, err := parse(source)
+	if err != nil || root == nil {
+		return true // Check says what is wrong with it
+	}
+	var a, b any
+	return json.Unmarshal([]byte(value.JSON(root.Value())), &a) == nil && json.Unmarshal([]byte(value.JSON(graph)), &b) == nil && reflect.DeepEqual(a, b)
+}
+
+func (t *Template) decode(data []byte, strict bool, ignored []string) error {
 	*t = Template{}
 	r := reader{&diag.Report{}}
 	if root := document.Parse(manifestFile, string(data), r.Report); root != nil {
 		known := t.manifestKeys(r)
-		known["source"] = r.word(&t.Source)
-		graph := root.Get("graph")
-		root.Entries = slices.DeleteFunc(root.Entries, func(e document.Entry) bool { return known[e.Key] == nil })
-		if r.fields(root, "a template", known); t.Source == "" && graph != nil && !graph.Null() {
+		known["source"], known["graph"] = r.word(&t.Source), func(document.Entry) {}
+		root.Entries = slices.DeleteFunc(root.Entries, func(e document.Entry) bool {
+			return known[e.Key] == nil && (!strict || slices.Contains(ignored, e.Key))
+		})
+		r.fields(root, "a template", known)
+		switch graph := root.Get("graph"); {
+		case graph == nil || graph.Null():
+		case t.Source == "":
 			t.Source = edit.YAML(graph.Value())
+		case strict && !agree(t.Source, graph.Value()):
+			r.Errorf(graph.Pos, "conflict", `"graph" and "source" are different workflows; send only the one that you have edited`)
 		}
 	}
 	var faults []error

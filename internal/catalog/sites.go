@@ -3,6 +3,7 @@ package catalog
 import (
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/conductor/conductor/internal/diag"
 	"github.com/conductor/conductor/internal/document"
@@ -32,6 +33,24 @@ func References(source string) ([]Reference, error) {
 		}
 	})
 	return references, nil
+}
+
+// Unfilled lists the placeholders in a workflow's source that stand where a slot may. A source that is not YAML has none.
+func Unfilled(source string) (unfilled []Reference) {
+	root, err := parse(source)
+	if err != nil {
+		return nil
+	}
+	walk(root, func(s site) {
+		text := s.node.Text
+		if found := s.placeholders(); s.kind == Texts && len(found) > 0 {
+			text = text[found[0].start:found[0].end]
+		} else if s.kind == "" || s.kind == Texts || !strings.HasPrefix(text, "slot:") {
+			return
+		}
+		unfilled = append(unfilled, Reference{s.kind, text, s.step, s.node.Pos, slices.Clone(s.path)})
+	})
+	return unfilled
 }
 
 // site is a scalar in a workflow.

@@ -30,7 +30,12 @@ const (
 var Kinds = []Kind{Agents, Actions, Roles, Events, Channels, Texts}
 
 // Singular returns the kind as a placeholder names it.
-func (k Kind) Singular() string { return strings.TrimSuffix(string(k), "s") }
+func (k Kind) Singular() string {
+	if !slices.Contains(Kinds, k) {
+		return string(k)
+	}
+	return strings.TrimSuffix(string(k), "s")
+}
 
 // KindOf returns the kind that a word names, in the singular or the plural, or "".
 func KindOf(word string) Kind {

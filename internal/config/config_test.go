@@ -1,7 +1,12 @@
 package config_test
 
 import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
 	"os"
+	"path"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -58,5 +63,17 @@ func TestMistakes(t *testing.T) {
 		if _, err := load(t, text); err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "config.yaml:1:") {
 			t.Errorf("%s gives %v, want %s", text, err, want)
 		}
+	}
+}
+
+func TestAnErrorHoldsNoPartOfAWebhooksAddress(t *testing.T) {
+	receiver := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.WriteHeader(http.StatusNotFound)
+		fmt.Fprintln(w, "no route", r.RequestURI, r.URL.Path, url.QueryEscape(r.RequestURI), strings.ReplaceAll(r.URL.Path, "/", `\/`), path.Base(r.URL.Path), r.URL.Query().Get("sig"))
+	}))
+	defer receiver.Close()
+	_, err := config.Post(t.Context(), receiver.URL+"/T0/pass%20word?sig=open%2Bsesame", nil, nil)
+	if want := `404 Not Found: "no route` + strings.Repeat(" [redacted]", 6) + `\n"`; err == nil || !strings.HasSuffix(err.Error(), want) {
+		t.Errorf("got %v, want %s", err, want)
 	}
 }

@@ -5,9 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"html"
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 )
@@ -48,13 +50,47 @@ func Post(ctx context.Context, address string, headers map[string]string, body [
 	client := http.Client{Timeout: postTime, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	answer, err := client.Do(request)
 	if err != nil {
-		return Response{}, fmt.Errorf("cannot post to %s: %w", request.URL.Host, errors.Unwrap(err))
+		return Response{}, fmt.Errorf("cannot post to %s: %s", request.URL.Host, Conceal(address, errors.Unwrap(err).Error()))
 	}
 	defer answer.Body.Close()
 	text, _ := io.ReadAll(io.LimitReader(answer.Body, longestBody)) // the status says whether it was taken
 	response := Response{answer.StatusCode, strings.ToValidUTF8(string(text), "\uFFFD")}
 	if answer.StatusCode/100 != 2 {
-		return response, fmt.Errorf("%s answered %s: %.300q", request.URL.Host, answer.Status, response.Body)
+		response.Body = Conceal(address, response.Body)
+		return response, fmt.Errorf("%s answered %s: %.300q", request.URL.Host, Conceal(address, answer.Status), response.Body)
 	}
 	return response, nil
+}
+
+// Conceal takes all of an address but its host out of a text, in the forms in which a receiver
+// may echo it: whole or in pieces, decoded, or escaped for a query, JSON or HTML.
+func Conceal(address, text string) string {
+	const shortestPiece = 6 // a shorter one is more likely a word of the text than a password
+	parsed, err := url.Parse(address)
+	if err != nil {
+		return text
+	}
+	password, _ := parsed.User.Password()
+	parts := []string{parsed.RequestURI(), parsed.EscapedPath(), parsed.RawQuery, password}
+	for _, piece := range strings.FieldsFunc(parsed.RequestURI(), func(r rune) bool { return strings.ContainsRune("/?&=", r) }) {
+		if len(piece) >= shortestPiece {
+			parts = append(parts, piece)
+		}
+	}
+	var forms []string
+	for _, part := range parts {
+		inPath, _ := url.PathUnescape(part) // empty if it cannot be decoded
+		inQuery, _ := url.QueryUnescape(part)
+		for _, form := range []string{part, inPath, inQuery} {
+			if len(form) > 1 {
+				forms = append(forms, form, url.QueryEscape(form), html.EscapeString(form), strings.ReplaceAll(form, "/", `\/`))
+			}
+		}
+	}
+	slices.SortFunc(forms, func(a, b string) int { return len(b) - len(a) })
+	var pairs []string
+	for _, form := range forms {
+		pairs = append(pairs, form, "[redacted]")
+	}
+	return strings.NewReplacer(pairs...).Replace(text)
 }

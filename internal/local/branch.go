@@ -139,6 +139,10 @@ func (b *branch) perform(key string, request engine.Request, rec record) (*recor
 		b.notify(engine.Event{Type: engine.Notice, Key: request.Step, Text: "its request is unchanged, so the earlier reply is used"})
 		return b.save(key, store.Result, rec, store.Change{})
 	}
+	defer b.activity.count(&b.activity.calls)()
+	if err := b.enter(); err != nil {
+		return nil, err
+	}
 	if err := b.prepare(key, request, rec); err != nil {
 		return nil, err
 	}
@@ -222,14 +226,7 @@ func (b *branch) Sleep(key string, pause engine.Pause) (err error) {
 	if err != nil || b.rehearsal != nil || time.Until(rec.Wake) <= 0 {
 		return err
 	}
-	ctx, done := b.untilHalted()
-	defer done()
-	select {
-	case <-time.After(time.Until(rec.Wake)):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
+	return b.sleepUntil(rec.Wake)
 }
 
 // Within implements engine.Host.

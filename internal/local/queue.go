@@ -2,6 +2,8 @@ package local
 
 import (
 	"context"
+	"encoding/json"
+	"slices"
 
 	"github.com/conductor/conductor/internal/engine"
 	"github.com/conductor/conductor/internal/store"
@@ -92,4 +94,40 @@ func Answers(s *store.Store, run store.Run) ([]Answered, error) {
 		return err
 	})
 	return Show(spec.Bundle.Mark, answers), err
+}
+
+// Vote is one person's response to one of a run's questions.
+type Vote struct {
+	Key string `json:"key"`
+	engine.Response
+	// Counted is set once the vote is part of the question's answer.
+	Counted bool `json:"counted"`
+}
+
+// Cast stores the responses to a question that is still undecided, of which the last is new.
+func Cast(s *store.Store, wait store.OpenWait, responses []engine.Response) error {
+	return s.Vote(wait, encode(responses), encode(Vote{Key: wait.Key, Response: responses[len(responses)-1]}))
+}
+
+// Votes lists every response that a run has had, oldest first: those in its answers, and those
+// that were cast and came to nothing, or to nothing yet.
+func Votes(s *store.Store, run store.Run, answers []Answered) ([]Vote, error) {
+	type identity struct {
+		key, by string
+		at      int64
+	}
+	votes, counted := []Vote{}, map[identity]bool{}
+	err := s.Entries(run, store.Filter{Only: store.Vote}, func(entry store.Entry) error {
+		votes = append(votes, Vote{})
+		return json.Unmarshal(entry.Data, &votes[len(votes)-1])
+	})
+	var decisive []Vote
+	for _, answer := range answers {
+		for _, r := range answer.Responses {
+			decisive, counted[identity{answer.Key, r.By, r.At.UnixNano()}] = append(decisive, Vote{answer.Key, r, true}), true
+		}
+	}
+	votes = append(slices.DeleteFunc(votes, func(v Vote) bool { return counted[identity{v.Key, v.By, v.At.UnixNano()}] }), decisive...)
+	slices.SortStableFunc(votes, func(a, b Vote) int { return a.At.Compare(b.At) })
+	return votes, err
 }

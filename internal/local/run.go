@@ -60,6 +60,7 @@ type Job struct {
 	Observe func(time.Time, engine.Event) // may be nil; called from many goroutines
 	Open    effect.Opener                 // nil for the real backends
 	Trial   *effect.Trial                 // set for a test, in which sleeping only moves a fake clock
+	Place   Place                         // may be nil
 }
 
 // Ending is where a run stands when its owner lets go of it.
@@ -121,6 +122,7 @@ type run struct {
 	effects     *effect.Runner
 	player      *replies.Player
 	rehearsal   *rehearsal // nil in a real run
+	activity    activity
 
 	interrupt context.CancelCauseFunc // stops everything at once
 	halted    context.Context         // ends when nothing more may start; what is in flight commits
@@ -205,6 +207,7 @@ func (r *run) poll(ctx context.Context) {
 			return
 		case <-ticker.C:
 		}
+		r.rest()
 		cancel, err := r.lease.CancelRequested()
 		if cancel {
 			err = errCancelled

@@ -12,7 +12,7 @@ paths:
   /health:
     get:
       operationId: health
-      summary: Whether the server is up
+      summary: Whether the server is up; HEAD works too
       x-access: anybody
       security: []
       responses:
@@ -197,7 +197,7 @@ paths:
               schema: {type: object, required: [run], properties: {run: {$ref: '#/components/schemas/Run'}}}
         "400": {$ref: '#/components/responses/Error', description: "invalid_input"}
         "404": {$ref: '#/components/responses/Error', description: "not_found"}
-        "409": {$ref: '#/components/responses/Error', description: "disabled, workflow_broken"}
+        "409": {$ref: '#/components/responses/Error', description: "disabled, workflow_broken, key_reused"}
         default: {$ref: '#/components/responses/Error'}
     get:
       operationId: listRunsOfWorkflow
@@ -215,6 +215,7 @@ paths:
             application/json:
               schema: {type: object, required: [runs], properties: {runs: {type: array, items: {$ref: '#/components/schemas/Run'}}, next: {type: integer}}}
         "400": {$ref: '#/components/responses/Error', description: "invalid_input"}
+        "404": {$ref: '#/components/responses/Error', description: "not_found"}
         default: {$ref: '#/components/responses/Error'}
   /emit:
     post:
@@ -234,6 +235,7 @@ paths:
             application/json:
               schema: {$ref: '#/components/schemas/Emission'}
         "400": {$ref: '#/components/responses/Error', description: "invalid_input, unknown_event"}
+        "409": {$ref: '#/components/responses/Error', description: "key_reused"}
         default: {$ref: '#/components/responses/Error'}
   /{slug}/runs/{id}:
     parameters: [{$ref: '#/components/parameters/slug'}, {$ref: '#/components/parameters/id'}]
@@ -295,7 +297,7 @@ paths:
             application/json:
               schema: {type: object, required: [run], properties: {run: {$ref: '#/components/schemas/Run'}}}
         "404": {$ref: '#/components/responses/Error', description: "not_found"}
-        "409": {$ref: '#/components/responses/Error', description: "run_finished, run_active, run_played"}
+        "409": {$ref: '#/components/responses/Error', description: "disabled, run_finished, run_active, run_played"}
         default: {$ref: '#/components/responses/Error'}
   /{slug}/runs/{id}/rerun:
     parameters: [{$ref: '#/components/parameters/slug'}, {$ref: '#/components/parameters/id'}]
@@ -397,7 +399,7 @@ paths:
             application/json:
               schema: {type: object, required: [run], properties: {run: {$ref: '#/components/schemas/Run'}}}
         "404": {$ref: '#/components/responses/Error', description: "not_found"}
-        "409": {$ref: '#/components/responses/Error', description: "run_finished, run_active, run_played"}
+        "409": {$ref: '#/components/responses/Error', description: "disabled, run_finished, run_active, run_played"}
         default: {$ref: '#/components/responses/Error'}
   /runs/{id}/rerun:
     parameters: [{$ref: '#/components/parameters/id'}]
@@ -680,7 +682,7 @@ paths:
         default: {$ref: '#/components/responses/Error'}
     post:
       operationId: putRole
-      summary: Add a role, or replace the one with its key
+      summary: Add a role, or change the one with its key, which keeps what the body leaves out
       x-access: administrator
       requestBody:
         content:
@@ -824,7 +826,7 @@ components:
     id: {name: id, in: path, required: true, schema: {type: string}}
     name: {name: name, in: path, required: true, schema: {type: string}}
     roleKey: {name: key, in: path, required: true, schema: {type: string}}
-    key: {name: Idempotency-Key, in: header, description: A repeat with the same key gives the earlier runs, schema: {type: string, maxLength: 200}}
+    key: {name: Idempotency-Key, in: header, description: A repeat with the same key gives the earlier runs; another payload is refused, schema: {type: string, maxLength: 200}}
     lastEvent: {name: Last-Event-ID, in: header, description: The same as "after", schema: {type: integer}}
     after: {name: after, in: query, description: Only events after the one with this id, schema: {type: integer}}
     version: {name: version, in: query, description: By default the newest, schema: {type: integer}}
@@ -986,7 +988,7 @@ components:
     RunDetail:
       allOf: [{$ref: '#/components/schemas/Run'}]
       type: object
-      required: [inputs, output, error, usage, waiting, steps, answers]
+      required: [inputs, output, error, usage, waiting, steps, answers, votes]
       properties:
         inputs: {type: object}
         output: {type: [object, "null"]}
@@ -995,6 +997,7 @@ components:
         waiting: {type: [array, "null"]}
         steps: {type: array, items: {type: object}}
         answers: {type: array, items: {type: object, required: [key], properties: {key: {type: string}, choice: {type: string}, text: {type: string}, timed_out: {type: boolean}, responses: {type: array, items: {$ref: '#/components/schemas/Response'}}}}}
+        votes: {type: array, description: "Every response, whether or not it counted", items: {type: object, required: [key, by, choice, at, counted], properties: {key: {type: string}, by: {type: string}, choice: {type: string}, text: {type: string}, at: {type: string, format: date-time}, counted: {type: boolean}}}}
     Emission:
       type: object
       required: [runs, skipped]

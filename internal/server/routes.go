@@ -3,7 +3,10 @@ package server
 import (
 	_ "embed"
 	"encoding/json"
+	"maps"
 	"net/http"
+	"reflect"
+	"slices"
 
 	"github.com/conductor/conductor/internal/catalog"
 	"github.com/conductor/conductor/internal/service"
@@ -57,7 +60,7 @@ func routes() []route {
 		{post, "/awaits/{id}/respond", ok, with(respond)},
 
 		{get, "/roles", ok, func(c *call) (any, error) { return under("roles")(c.Roles(c.user)) }},
-		{post, "/roles", created, with(func(c *call, role service.Role) (any, error) { return under("role")(c.PutRole(c.user, role)) })},
+		{post, "/roles", created, with(func(c *call, role service.Role) (any, error) { return under("role")(c.MergeRole(c.user, role)) })},
 		{remove, "/roles/{key}", ok, func(c *call) (any, error) { return object{}, c.DeleteRole(c.user, c.path["key"]) }},
 		{post, "/roles/{key}/holders", ok, with(setHolders)},
 
@@ -167,8 +170,8 @@ func getTemplate(c *call) (_ any, err error) {
 }
 
 func saveTemplate(c *call, manifest json.RawMessage) (any, error) {
-	var t catalog.Template
-	if err := json.Unmarshal(manifest, &t); err != nil {
+	t, err := catalog.Decode(manifest, slices.Collect(maps.Keys(fieldsOf(reflect.TypeFor[service.Provenance]())))...)
+	if err != nil {
 		return nil, refuse(http.StatusBadRequest, "template_invalid", "%v", err)
 	}
 	switch id := c.path["id"]; {

@@ -120,9 +120,12 @@ func (a *api) answer(header http.Header, r *http.Request) (status int, body any,
 			return 0, nil, err
 		}
 	}
-	allowed := map[string]bool{}
+	method, allowed := r.Method, map[string]bool{}
+	if method == http.MethodHead && path == healthPath { // as monitors ask
+		method = http.MethodGet
+	}
 	for _, route := range a.routes {
-		if c.path = match(route.path, path); c.path != nil && route.method == r.Method {
+		if c.path = match(route.path, path); c.path != nil && route.method == method {
 			body, err = route.handle(c)
 			return route.status, body, err
 		} else if c.path != nil {
@@ -175,11 +178,11 @@ func with[T any](handle func(*call, T) (any, error)) func(*call) (any, error) {
 			return nil, badInput("", "the body must be a JSON object, not %s", value.Brief(parsed))
 		} else if key := repeatedKey(text); key != "" {
 			return nil, badInput("", "the body has the key %.80q twice", key)
+		} else if err := exactKeys(parsed, reflect.TypeFor[T]()); err != nil {
+			return nil, err
 		}
 		var body T
-		decoder := json.NewDecoder(bytes.NewReader(text))
-		decoder.DisallowUnknownFields()
-		err = decoder.Decode(&body)
+		err = json.Unmarshal(text, &body)
 		if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 			return nil, badInput(wrong.Field, "%q must be %s, not %.40s", wrong.Field, typeName(wrong.Type), wrong.Value)
 		} else if err != nil {
@@ -189,16 +192,47 @@ func with[T any](handle func(*call, T) (any, error)) func(*call) (any, error) {
 	}
 }
 
-// repeatedKey returns a key that a valid JSON object has twice, in any case, as Go would match it.
+// fieldsOf returns the types of a struct's fields by their keys in JSON.
+func fieldsOf(t reflect.Type) map[string]reflect.Type {
+	fields := map[string]reflect.Type{}
+	for _, field := range reflect.VisibleFields(t) {
+		if key, _, _ := strings.Cut(field.Tag.Get("json"), ","); key != "" && key != "-" {
+			fields[key] = field.Type
+		}
+	}
+	return fields
+}
+
+// exactKeys refuses a key that a struct lacks. Go's decoder would take one in another case.
+func exactKeys(data value.Value, t reflect.Type) error {
+	if t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	given, isMap := data.(*value.Map)
+	if !isMap || t.Kind() != reflect.Struct || reflect.PointerTo(t).Implements(reflect.TypeFor[json.Unmarshaler]()) {
+		return nil
+	}
+	fields := fieldsOf(t)
+	for key, inner := range given.All() {
+		if fields[key] == nil {
+			return badInput("", "the body has the unknown key %.80q; the keys there are %q", key, slices.Sorted(maps.Keys(fields)))
+		} else if err := exactKeys(inner, fields[key]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// repeatedKey returns a key that a valid JSON object has twice.
 func repeatedKey(text []byte) string {
 	decoder, seen := json.NewDecoder(bytes.NewReader(text)), map[string]bool{}
 	for _, err := decoder.Token(); err == nil && decoder.More(); err = decoder.Decode(new(json.RawMessage)) {
 		token, _ := decoder.Token() // an error comes again with the value
 		key, _ := token.(string)
-		if seen[strings.ToLower(key)] {
+		if seen[key] {
 			return key
 		}
-		seen[strings.ToLower(key)] = true
+		seen[key] = true
 	}
 	return ""
 }

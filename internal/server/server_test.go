@@ -316,6 +316,10 @@ func TestRefusals(t *testing.T) {
 		{c.ada, respond, `{"choice": "no", "Choice": "pay"}`, "400 invalid_input"},
 		{c.ada, respond, `{"choice": "pay"} {}`, "400 invalid_input"},
 		{c.ada, respond, `{"choice": "pay"`, "400 invalid_input"},
+		{c.ada, respond, `{"CHOICE": "pay"}`, "400 invalid_input"},
+		{c.ada, respond, `{"choice": "no", "choice": "pay"}`, "400 invalid_input"},
+		{adminToken, "POST /", `{"slug": "x", "origin": {"Template": "t"}, "source": ` + quoted(approval) + `}`, "400 invalid_input"},
+		{adminToken, "GET /nope/runs", "", "404 not_found"},
 		{c.ada, respond, `null`, "400 invalid_input"},
 		{c.ada, respond, `{"text": ` + strings.Repeat("[", 100_000), "400 invalid_input"},
 		{c.ada, respond, `{"choice": "pay"}` + strings.Repeat(" ", server.MaxBody), "413 body_too_large"},
@@ -390,6 +394,54 @@ func TestAnIdempotencyKeyStartsOneRun(t *testing.T) {
 	if !slices.Equal(slices.Compact(got), []string{runs.word("runs.0.id")}) || runs.at("runs.1") != nil {
 		t.Errorf("got %v of %s", got, runs.text)
 	}
+	if r := c.call(c.ada, "POST", "/pay/runs", `{"payload": {"amount": 2}}`, "Idempotency-Key", "k"); r.status != http.StatusConflict {
+		t.Errorf("another payload gave %d %s", r.status, r.text)
+	}
+}
+
+func TestHealthTakesHead(t *testing.T) {
+	response := newTeam(t).open("", "HEAD", "/health", "")
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		t.Error(response.Status)
+	}
+}
+
+func TestARoleKeepsWhatABodyLeavesOut(t *testing.T) {
+	c := newTeam(t)
+	for _, step := range [][2]string{{`"label": "Money"`, "Money [ada admin]"}, {`"holders": []`, "Money []"}} {
+		r := c.ok(adminToken, "POST", "/roles", `{"key": "finance", `+step[0]+`}`)
+		if got := r.word("role.label") + " " + r.word("role.holders"); got != step[1] {
+			t.Errorf("%s gave %s", step[0], got)
+		}
+	}
+}
+
+func TestNothingInATemplatesBodyIsDropped(t *testing.T) {
+	c := newTeam(t)
+	for _, template := range c.ok(adminToken, "GET", "/templates", "").at("templates").([]any) {
+		fields := template.(map[string]any)
+		fields["id"] = fmt.Sprint("our-", fields["id"])
+		c.ok(adminToken, "POST", "/templates", string(must(json.Marshal(fields))))
+	}
+	const path = "/templates/our-weekly-report"
+	fields := c.ok(adminToken, "GET", path, "").at("template").(map[string]any)
+	refused := func(route, path string, body any, want string) {
+		t.Helper()
+		if r := c.call(adminToken, route, path, string(must(json.Marshal(body)))); r.status != http.StatusBadRequest || !strings.Contains(r.word("message"), want) {
+			t.Errorf("got %d %.200s, want %s", r.status, r.text, want)
+		}
+	}
+	fields["graph"].(map[string]any)["workflow"].(map[string]any)["name"] = "edited"
+	refused("PUT", path, fields, `"graph" and "source"`)
+	delete(fields, "source")
+	if got := c.ok(adminToken, "PUT", path, string(must(json.Marshal(fields)))).word("template.graph.workflow.name"); got != "edited" {
+		t.Errorf("the name is %q", got)
+	}
+	fields["slotz"] = 1
+	refused("PUT", path, fields, "slotz")
+	refused("POST", path+"/resolve", json.RawMessage(`{"mapping": {"bogus": {"a": "b"},
+		"agents": {"reporter": "assistant"}, "roles": {"recipient": "finance"}, "channels": {"delivery": "inbox"}}}`), `"bogus.a"`)
 }
 
 func TestEventsArriveLiveAndContinueAfterAnID(t *testing.T) {

@@ -242,8 +242,7 @@ func (s *Service) Respond(user User, id, choice, text string) (decided bool, err
 	case decided:
 		err = s.settle(q, answer)
 	default:
-		votes, _ := json.Marshal(q.votes) // plain data
-		err = s.store.Vote(q.row, votes)
+		err = local.Cast(s.store, q.row, q.votes)
 	}
 	switch {
 	case errors.Is(err, store.ErrAnswered) || errors.Is(err, local.ErrOverdue):
@@ -286,11 +285,11 @@ func (s *Service) settle(q *question, answer engine.Answer) error {
 	return err
 }
 
-// expire fires a deadline. The votes that had come in stay on record.
+// expire fires a deadline. The votes that had come in do not count, and stay in the journal.
 func (s *Service) expire(row store.OpenWait) error {
 	q, err := decode(row)
 	if err == nil {
-		err = s.settle(q, engine.Answer{TimedOut: true, Responses: q.votes})
+		err = s.settle(q, engine.Answer{TimedOut: true})
 	}
 	if errors.Is(err, store.ErrAnswered) {
 		return nil

@@ -2,6 +2,7 @@ package service_test
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -9,8 +10,10 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
+	"github.com/conductor/conductor/internal/local"
 	"github.com/conductor/conductor/internal/service"
 	"github.com/conductor/conductor/internal/value"
 )
@@ -65,18 +68,20 @@ func TestAGateWithoutARoleIsItsStarters(t *testing.T) {
 func TestQuorumOfAll(t *testing.T) {
 	type vote struct{ by, choice string }
 	for _, c := range []struct {
-		name   string
-		votes  []vote
-		then   func(*site)
-		want   string
-		record int
+		name    string
+		votes   []vote
+		then    func(*site)
+		want    string
+		counted int
 	}{
 		{"agreed", []vote{{"ada", "pay"}, {"bo", "pay"}, {"cy", "pay"}}, func(*site) {}, "pay", 3},
 		{"divided", []vote{{"ada", "pay"}, {"bo", "refuse"}, {"cy", "pay"}}, func(*site) {}, "refuse", 3},
 		{"the last leaves the role", []vote{{"ada", "pay"}, {"bo", "pay"}}, func(s *site) { s.role("board", "ada", "bo") }, "pay", 2},
 		{"the last is revoked", []vote{{"ada", "pay"}, {"bo", "pay"}}, func(s *site) { check(s.RevokeUser(admin, "cy")) }, "pay", 2},
-		{"the last is silent", []vote{{"ada", "pay"}, {"bo", "pay"}}, func(*site) { pass(day) }, "nothing", 2},
-		{"nobody holds the role", []vote{{"ada", "pay"}}, func(s *site) { s.role("board"); pass(day) }, "nothing", 1},
+		{"the last is silent", []vote{{"ada", "pay"}, {"bo", "pay"}}, func(*site) { pass(day) }, "nothing", 0},
+		{"nobody holds the role", []vote{{"ada", "pay"}}, func(s *site) { s.role("board"); pass(day) }, "nothing", 0},
+		{"a voter leaves the role", []vote{{"ada", "refuse"}, {"bo", "pay"}}, func(s *site) { s.role("board", "bo") }, "pay", 1},
+		{"a voter is revoked", []vote{{"ada", "refuse"}, {"bo", "pay"}}, func(s *site) { check(s.RevokeUser(admin, "ada")); check(s.RevokeUser(admin, "cy")) }, "pay", 1},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			onSite(t, func(t *testing.T, s *site) {
@@ -93,10 +98,66 @@ func TestQuorumOfAll(t *testing.T) {
 				}
 				c.then(s)
 				equal(t, s.outcome(id), fmt.Sprintf(`completed {"got":%q}`, c.want))
-				equal(t, len(must(s.Run(admin, id)).Answers[0].Responses), c.record)
+				run := must(s.Run(admin, id))
+				equal(t, len(run.Answers[0].Responses), c.counted)
+				var recorded []vote
+				for i, v := range run.Votes {
+					recorded = append(recorded, vote{v.By, v.Choice})
+					equal(t, v.Counted, i >= len(c.votes)-c.counted)
+				}
+				equal(t, recorded, c.votes)
 			})
 		})
 	}
+}
+
+func TestVotesOutlastTheirQuestion(t *testing.T) {
+	for name, end := range map[string]func(*site, service.Run){
+		"the run is cancelled": func(s *site, run service.Run) { must(s.Cancel(admin, run.ID)) },
+		"the run's owner fires the deadline": func(s *site, run service.Run) {
+			check(local.Expire(s.store, run, must(local.Waits(s.store, run))[0]))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			onSite(t, func(t *testing.T, s *site) {
+				ada, _ := s.user("ada"), s.user("bo")
+				s.role("board", "ada", "bo")
+				s.publish("pay", gated("role: board, quorum: all, on_split: refuse, deadline: 24h, on_timeout: late,"))
+				id := s.begin(admin, "pay")
+				await, at := s.inbox(ada)[0], time.Now()
+				must(s.Respond(ada, await.ID, "refuse", "too dear"))
+				end(s, must(s.RunEntry(admin, id)))
+				s.restart(time.Hour)
+				votes := must(s.Run(admin, id)).Votes
+				equal(t, len(votes), 1)
+				v := votes[0]
+				equal(t, []any{v.Key, v.By, v.Choice, v.Text, v.At.Equal(at), v.Counted}, []any{await.Key, "ada", "refuse", "too dear", true, false})
+			})
+		})
+	}
+}
+
+func TestAChannelThatHangsHoldsUpNoOther(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newSite(t, settings)
+		post, release := s.options.Post, make(chan struct{})
+		s.options.Post = func(ctx context.Context, url string, body []byte) error {
+			if strings.Contains(url, "chat") {
+				<-release
+			}
+			return post(ctx, url, body)
+		}
+		s.Service = service.New(s.options)
+		s.start()
+		s.publish("slow", gated("channel: chat,"))
+		s.publish("quick", gated("channel: plain,"))
+		for _, slug := range []string{"slow", "slow", "quick", "quick"} {
+			s.begin(admin, slug)
+		}
+		s.with(func() { equal(t, len(s.posts), 2) })
+		close(release)
+		s.with(func() { equal(t, len(s.posts), 4) })
+	})
 }
 
 func TestOfManyAnswersAtOnceOneCounts(t *testing.T) {

@@ -6,7 +6,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/conductor/conductor/internal/config"
@@ -22,29 +25,62 @@ func post(ctx context.Context, url string, body []byte) error {
 	return err
 }
 
-// announce tells the channels of new questions, and reminds them of old ones. A message is sent
-// before it is marked as sent, so a crash may repeat one but loses none.
-func (s *Service) announce(ctx context.Context) error {
-	down := map[string]bool{} // the channels that have failed in this round, and are not tried again in it
-	for ctx.Err() == nil {
-		rows, err := s.store.Untold(time.Now(), batch)
-		if err != nil || len(rows) == 0 {
-			return err
+// heralds are the goroutines that post, at most one for each channel, so that a channel that
+// hangs holds up no other.
+type heralds struct {
+	*Service
+	wg   *sync.WaitGroup
+	mu   sync.Mutex
+	busy map[string]bool // by channel
+}
+
+// announce tells the channels of new questions, and reminds them of old ones.
+func (h *heralds) announce(ctx context.Context) error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	rows, err := h.store.Untold(time.Now(), batch, slices.Collect(maps.Keys(h.busy))...)
+	if err != nil {
+		return err
+	}
+	due := map[string][]store.OpenWait{}
+	for _, row := range rows {
+		var channel string
+		if q, err := decode(row); err == nil { // tell reports a damaged one
+			channel = q.Channel
 		}
-		holders, err := s.holders()
-		if err != nil {
-			return err
+		if !h.busy[channel] {
+			due[channel] = append(due[channel], row)
 		}
-		for _, row := range rows {
-			if err := s.tell(ctx, row, holders, down); err != nil {
-				return err
+	}
+	for channel, rows := range due {
+		h.busy[channel] = true
+		h.herald.ring() // other channels may lie beyond this batch
+		h.wg.Go(func() {
+			if err := h.tellAll(ctx, rows); err != nil && ctx.Err() == nil {
+				h.log.Error("the scheduler will try again", "error", err)
+				backOff(ctx)
 			}
-		}
+			h.mu.Lock()
+			delete(h.busy, channel)
+			h.mu.Unlock()
+			h.herald.ring()
+		})
 	}
 	return nil
 }
 
-func (s *Service) tell(ctx context.Context, row store.OpenWait, holders map[string][]string, down map[string]bool) error {
+// tellAll posts one channel's messages in order. Each is sent before it is marked as sent, so a
+// crash may repeat one but loses none.
+func (s *Service) tellAll(ctx context.Context, rows []store.OpenWait) error {
+	holders, err := s.holders()
+	down := false // once a post has failed, the rest are put off untried
+	for i := 0; i < len(rows) && err == nil && ctx.Err() == nil; i++ {
+		err = s.tell(ctx, rows[i], holders, &down)
+	}
+	return err
+}
+
+func (s *Service) tell(ctx context.Context, row store.OpenWait, holders map[string][]string, down *bool) error {
 	q, err := decode(row)
 	if err != nil || q.Kind == local.PlayQuestion || q.Overdue() {
 		return errors.Join(err, s.store.Remind(row, row.Told, time.Time{}))
@@ -56,19 +92,19 @@ func (s *Service) tell(ctx context.Context, row store.OpenWait, holders map[stri
 	switch {
 	case !known && q.Channel != "":
 		s.log.Warn("a question names a channel that is not in config.yaml, so it is only in the inbox", "run", row.Run.ID, "channel", q.Channel)
-	case channel.URL != "" && !down[q.Channel]:
+	case channel.URL != "" && !*down:
 		await := q.describe(User{}, holders)
 		await.Reminders = row.Told
 		if err := s.options.Post(ctx, channel.URL, message(channel.Type, await, s.config.Server.URL)); err != nil {
 			if ctx.Err() != nil {
 				return ctx.Err()
 			}
-			down[q.Channel] = true
+			*down = true
 			s.log.Error("a channel will be tried again", "channel", q.Channel, "error", s.config.Redact(err.Error()))
 		}
 	}
 	age := time.Since(row.At)
-	if down[q.Channel] {
+	if *down {
 		return s.store.Remind(row, row.Told, time.Now().Add(min(max(age/4, time.Minute), time.Hour)))
 	}
 	var next time.Time

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -31,7 +32,7 @@ const (
 // Problem is a finding of the checker, with its place.
 type Problem struct {
 	diag.Finding
-	// Code is the rule with "_" for "-", or such as "unknown_role_ref" for what this installation lacks.
+	// Code is the rule with "_" for "-", or the API's own name for it, such as "unknown_role_ref".
 	Code  string   `json:"code"`
 	Steps []string `json:"nodeIds"` // the step that it lies in, if any
 	// Kind and Slot name the slot whose value is at fault, after a template has been filled.
@@ -139,10 +140,54 @@ func outline(name, source string) (marks []landmark) {
 
 func comparePlaces(a, b diag.Pos) int { return cmp.Or(a.Line-b.Line, a.Column-b.Column) }
 
+// The rules whose warnings refuse a publication, with their codes.
+var flaws = map[string]string{"unreachable": "unreachable_step", "endless-loop": "unguarded_cycle"}
+
+func codeOf(finding diag.Finding) string {
+	switch {
+	case finding.Rule == "unknown-agent":
+		return "unknown_agent_ref"
+	case finding.Rule == "missing-key" && strings.HasSuffix(finding.Message, `needs the key "on_timeout"`):
+		return "deadline_without_fallback"
+	}
+	return cmp.Or(flaws[finding.Rule], strings.ReplaceAll(finding.Rule, "-", "_"))
+}
+
+// vet loads a source that is to be published, which asks more of it than a run does. filled says
+// that it comes straight from a template, so that what looks like a placeholder is a slot's value.
+func (s *Service) vet(source string, filled bool) Checked {
+	checked := s.load(SourceName, source)
+	for i := range checked.Problems {
+		if p := &checked.Problems[i]; flaws[p.Rule] != "" && p.File == SourceName {
+			p.Severity = diag.Error
+		}
+	}
+	if checked.Program == nil || filled {
+		return checked
+	}
+	for _, ref := range catalog.Unfilled(source) {
+		if ref.Kind != catalog.Agents { // which the loader reports
+			checked.Problems = append(checked.Problems, problemAt(ref, "unfilled_slot", diag.Finding{
+				Severity: diag.Error, Rule: "unfilled-slot", Message: fmt.Sprintf("%.100q is a template's slot, which has not been filled", ref.Value),
+				Hint: "write its value here, or instantiate the template",
+			}))
+		}
+	}
+	return checked
+}
+
+func problemAt(ref catalog.Reference, code string, finding diag.Finding) Problem {
+	p := Problem{Finding: finding, Code: code, Steps: []string{}, Kind: ref.Kind}
+	if p.Pos = ref.Pos; ref.Step != "" {
+		p.Steps = []string{ref.Step}
+	}
+	return p
+}
+
 func problemsOf(findings []diag.Finding, marks []landmark) []Problem {
 	problems := make([]Problem, len(findings))
 	for i, finding := range findings {
-		problems[i] = Problem{Finding: finding, Code: strings.ReplaceAll(finding.Rule, "-", "_"), Steps: []string{}}
+		problems[i] = Problem{Finding: finding, Code: codeOf(finding), Steps: []string{}}
 		at, exact := slices.BinarySearchFunc(marks, finding.Pos, func(m landmark, p diag.Pos) int { return comparePlaces(m.Pos, p) })
 		if !exact {
 			at--
@@ -160,12 +205,14 @@ func (s *Service) Check(user User, source string) (Checked, error) {
 	if err := mayManage(user); err != nil {
 		return Checked{}, err
 	}
-	return s.checkLive(source, diag.Warning)
+	return s.checkLive(s.vet(source, false), source, diag.Warning)
 }
 
+// variable matches a name that the loader fills in. A slot's value never has one: its "${" is escaped.
+var variable = regexp.MustCompile(`(^|[^$])\$\{[^{]`)
+
 // checkLive holds a source against the catalogs too. A missing agent is always an error.
-func (s *Service) checkLive(source string, severity diag.Severity) (Checked, error) {
-	checked := s.load(SourceName, source)
+func (s *Service) checkLive(checked Checked, source string, severity diag.Severity) (Checked, error) {
 	if checked.Program == nil {
 		return checked, nil
 	}
@@ -179,17 +226,15 @@ func (s *Service) checkLive(source string, severity diag.Severity) (Checked, err
 		for _, entry := range catalogs[ref.Kind] {
 			keys = append(keys, entry.Key)
 		}
-		if slices.Contains(keys, ref.Value) || strings.Contains(ref.Value, "${") {
+		name := strings.ReplaceAll(ref.Value, "$${", "${")
+		if slices.Contains(keys, name) || variable.MatchString(ref.Value) {
 			continue
 		}
 		kind := ref.Kind.Singular()
-		p := Problem{Code: "unknown_" + kind + "_ref", Steps: []string{}, Kind: ref.Kind, Finding: diag.Finding{
-			Pos: ref.Pos, Severity: severity, Rule: "unknown-" + kind, Message: fmt.Sprintf("this server has no %s %.100q", kind, ref.Value),
-			Hint: cmp.Or(diag.Suggestion(ref.Value, keys), "add it first"),
-		}}
-		if ref.Step != "" {
-			p.Steps = []string{ref.Step}
-		}
+		p := problemAt(ref, "unknown_"+kind+"_ref", diag.Finding{
+			Severity: severity, Rule: "unknown-" + kind, Message: fmt.Sprintf("this server has no %s %.100q", kind, name),
+			Hint: cmp.Or(diag.Suggestion(name, keys), "add it first"),
+		})
 		if ref.Kind == catalog.Agents {
 			p.Severity = diag.Error
 			checked.Problems = slices.DeleteFunc(checked.Problems, func(other Problem) bool { return other.Pos == p.Pos && other.Rule == p.Rule })

@@ -202,7 +202,7 @@ func (s *site) runs(filter service.RunFilter) []service.Run {
 
 // gated is a workflow whose gate has more keys.
 func gated(keys string) string {
-	return `
+	return `# conductor: ignore-file unreachable
 workflow: {name: pay, entry_point: ask}
 agents:
   - {name: ask, type: human_gate, prompt: "Pay {{ workflow.input.what | default('it') }}?", ` + keys + `

@@ -44,6 +44,20 @@ func (s *Service) PutRole(user User, role Role) (Role, error) {
 	return role, s.recount()
 }
 
+// MergeRole is PutRole, but a role that exists keeps its label if none is given, and its holders if they are nil.
+func (s *Service) MergeRole(user User, role Role) (Role, error) {
+	roles, err := s.Roles(user)
+	if err != nil {
+		return Role{}, err
+	}
+	if at := slices.IndexFunc(roles, func(old Role) bool { return old.Key == role.Key }); at >= 0 {
+		if role.Label = cmp.Or(role.Label, roles[at].Label); role.Holders == nil {
+			role.Holders = roles[at].Holders
+		}
+	}
+	return s.PutRole(user, role)
+}
+
 // SetHolders replaces the holders of a role.
 func (s *Service) SetHolders(user User, key string, holders []string) (Role, error) {
 	roles, err := s.Roles(user)

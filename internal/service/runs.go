@@ -43,6 +43,8 @@ type RunDetail struct {
 	*local.Report
 	// Answers says who answered what and when, and which deadlines passed.
 	Answers []local.Answered `json:"answers"`
+	// Votes has every response, whether or not it counted.
+	Votes []local.Vote `json:"votes"`
 }
 
 // Runs lists runs: all of them for an administrator, and for others those that they started.
@@ -52,6 +54,11 @@ func (s *Service) Runs(user User, filter RunFilter) (page RunPage, err error) {
 	}
 	if filter.Status != "" && !slices.Contains(Statuses, filter.Status) {
 		return page, badInput("status", "%.40q is not a status; choose one of %v", filter.Status, Statuses)
+	}
+	if filter.Published && filter.Workflow != "" {
+		if _, err := s.store.Workflow(filter.Workflow); err != nil {
+			return page, orMissing(err, "workflow", filter.Workflow)
+		}
 	}
 	search := store.Search{Status: filter.Status, Workflow: filter.Workflow, Published: filter.Published, Text: strings.TrimSpace(filter.Text), Before: filter.Cursor}
 	if !user.Admin {
@@ -90,7 +97,11 @@ func (s *Service) Run(user User, id string) (RunDetail, error) {
 		}
 	}
 	answers, err := local.Answers(s.store, run)
-	return RunDetail{report, answers}, err
+	if err != nil {
+		return RunDetail{}, err
+	}
+	votes, err := local.Votes(s.store, run, answers)
+	return RunDetail{report, answers, votes}, err
 }
 
 // RunProgram returns the workflow as a run pinned it, for drawing.
@@ -108,17 +119,22 @@ func (s *Service) RunProgram(user User, id string) (*workflow.Program, error) {
 }
 
 // Start queues a run of a workflow's newest version. With a key that the user has started this
-// workflow with before, it returns that earlier run.
+// workflow with before, it returns that earlier run, even if the workflow has been disabled since.
 func (s *Service) Start(user User, slug string, payload *value.Map, key string) (Run, error) {
-	if err := cmp.Or(s.mayStart(user), checkLength("key", key, longestName)); err != nil {
+	request, err := s.recall(user, "workflow:"+slug, key, payload)
+	if err != nil {
 		return Run{}, err
+	}
+	defer request.done()
+	if len(request.earlier) > 0 {
+		return request.earlier[0], nil
 	}
 	job, run, err := s.prepare(slug)
 	if err != nil {
 		return Run{}, err
 	}
 	run.StartedBy, run.Trigger = user.Name, "manual"
-	return s.enqueue(job, run, payload, key)
+	return s.enqueue(job, run, payload, request.key)
 }
 
 // prepare loads a workflow's newest version for a run, with the library and variables of this moment.
@@ -142,9 +158,6 @@ func (s *Service) prepare(slug string) (local.Job, Run, error) {
 func (s *Service) enqueue(job local.Job, run Run, payload *value.Map, key string) (Run, error) {
 	if err := job.Bind(cmp.Or(payload, &value.Map{})); err != nil {
 		return Run{}, badInput("payload", "%v", err)
-	}
-	if key != "" { // one caller's keys never meet another's
-		key = strings.Join([]string{run.Trigger, run.StartedBy, key}, "\n")
 	}
 	id, err := local.Enqueue(job, run, key)
 	return s.queued(run.Workflow, id, err)
@@ -182,10 +195,14 @@ type Skipped struct {
 // has emitted this event with before, it returns those earlier runs.
 func (s *Service) Emit(user User, event string, payload *value.Map, key string) (Emission, error) {
 	emission := Emission{Runs: []Run{}, Skipped: []Skipped{}}
-	if err := cmp.Or(s.mayStart(user), checkLength("key", key, longestName)); err != nil {
+	request, err := s.recall(user, "event:"+event, key, payload)
+	if err != nil {
 		return emission, err
 	}
-	if _, known := s.config.Events[event]; !known {
+	defer request.done()
+	earlier := request.earlier
+	emission.Runs = append(emission.Runs, earlier...)
+	if _, known := s.config.Events[event]; !known && len(earlier) == 0 {
 		return emission, refuse(invalid, "unknown_event", `there is no event %.80q; an administrator can add it under "events" in config.yaml`, event).at("event")
 	}
 	workflows, err := s.store.Workflows()
@@ -196,7 +213,11 @@ func (s *Service) Emit(user User, event string, payload *value.Map, key string) 
 		if !w.Enabled || !slices.ContainsFunc(w.Triggers, func(t Trigger) bool { return t.Event == event }) {
 			continue
 		}
-		run, err := s.fire(user, w.Slug, event, cmp.Or(payload, &value.Map{}), key)
+		// A repeat starts only what the first request would have, had nothing cut it short.
+		if len(earlier) > 0 && w.Updated.After(earlier[0].Created) || slices.ContainsFunc(earlier, func(run Run) bool { return run.Workflow == w.Slug }) {
+			continue
+		}
+		run, err := s.fire(user, w.Slug, event, cmp.Or(payload, &value.Map{}), request.key)
 		if refusal, refused := errors.AsType[*Error](err); refused {
 			emission.Skipped = append(emission.Skipped, Skipped{w.Slug, refusal.Message})
 		} else if err != nil {
@@ -271,11 +292,22 @@ func (s *Service) Cancel(user User, id string) (Run, error) {
 }
 
 // Resume queues a failed, paused or interrupted run, which then repeats no finished call. A run
-// from the command line is the server's from then on.
+// from the command line is the server's from then on. Only an administrator may resume a run of a
+// workflow that is disabled or deleted.
 func (s *Service) Resume(user User, id string) (Run, error) {
 	run, err := s.carriable(user, id)
 	if err != nil {
 		return Run{}, err
+	}
+	if !user.Admin {
+		switch w, err := s.store.Workflow(run.Workflow); {
+		case run.Version == 0: // it was deleted, and any workflow of that slug is another
+			return Run{}, refuse(notFound, "not_found", "the workflow of the run %q is no longer published", id)
+		case err != nil:
+			return Run{}, orMissing(err, "workflow", run.Workflow)
+		case !w.Enabled:
+			return Run{}, disabled(w.Slug)
+		}
 	}
 	switch err = s.store.HandOver(run); {
 	case errors.Is(err, store.ErrOwned):

@@ -161,3 +161,103 @@ func TestFollowingAParkedRunEnds(t *testing.T) {
 		})
 	}
 }
+
+func TestAUserResumesOnlyWhatTheyCouldStart(t *testing.T) {
+	onSite(t, func(t *testing.T, s *site) {
+		ada := s.user("ada")
+		s.publish("talk", twoTurns)
+		s.with(func() { s.failing = true })
+		id := s.begin(ada, "talk")
+		resume := func(user service.User) error {
+			equal(t, s.outcome(id), "failed")
+			return second(s.Resume(user, id))
+		}
+		check(resume(ada))
+		must(s.SetEnabled(admin, "talk", false))
+		refused(t, resume(ada), "disabled")
+		check(resume(admin))
+		pass(time.Second)
+		check(s.DeleteWorkflow(admin, "talk"))
+		refused(t, resume(ada), "not_found")
+		s.publish("talk", twoTurns)
+		refused(t, resume(ada), "not_found")
+		refused(t, second(s.Rerun(t.Context(), ada, id, "first")), "forbidden")
+	})
+}
+
+func TestIdempotencyKeys(t *testing.T) {
+	for name, ask := range map[string]func(*site, *value.Map) ([]service.Run, error){
+		"a start": func(s *site, payload *value.Map) ([]service.Run, error) {
+			run, err := s.Start(admin, "job", payload, "k")
+			return []service.Run{run}, err
+		},
+		"an event": func(s *site, payload *value.Map) ([]service.Run, error) {
+			emission, err := s.Emit(admin, "incident", payload, "k")
+			return emission.Runs, err
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			onSite(t, func(t *testing.T, s *site) {
+				source := triggered(`triggers: [{event: incident, when: "a == 'x'"}]`)
+				one := func(payload ...value.Value) string {
+					defer pass(time.Second)
+					runs := must(ask(s, value.MapOf(payload...)))
+					equal(t, len(runs), 1)
+					return runs[0].ID
+				}
+				s.publish("job", source)
+				first := one("a", "x", "b", "y")
+				refused(t, second(ask(s, value.MapOf("a", "other"))), "key_reused")
+				must(s.SetEnabled(admin, "job", false))
+				s.publish("later", source)
+				equal(t, one("b", "y", "a", "x"), first)
+
+				check(s.DeleteWorkflow(admin, "later"))
+				check(s.DeleteWorkflow(admin, "job"))
+				s.publish("job", source)
+				anew := one("a", "x", "b", "y")
+				listed := s.runs(service.RunFilter{Workflow: "job", Published: true})
+				if anew == first || len(listed) != 1 || listed[0].ID != anew || must(s.RunEntry(admin, first)).Version != 0 {
+					t.Errorf("after %s and %s, the new workflow lists %+v", first, anew, listed)
+				}
+			})
+		})
+	}
+}
+
+func TestALongSleepGivesItsPlaceUpAndWaitsForOne(t *testing.T) {
+	onSite(t, func(t *testing.T, s *site) {
+		s.publish("nap", `
+workflow: {name: nap, entry_point: doze}
+agents: [{name: doze, type: wait, duration: 20s, routes: [{to: up}]}, {name: up, prompt: awake}]`)
+		s.publish("talk", twoTurns)
+		hold := make(chan struct{})
+		s.with(func() { s.hold = hold })
+		naps := []string{s.begin(admin, "nap"), s.begin(admin, "nap"), s.begin(admin, "nap")}
+		s.begin(admin, "talk")
+		s.with(func() { equal(t, s.turns, []string{"one"}) })
+		pass(20 * time.Second)
+		s.with(func() { equal(t, s.turns, []string{"one", "awake"}) }) // the cap is two
+		close(hold)
+		for _, id := range naps {
+			equal(t, strings.Fields(s.outcome(id))[0], "completed")
+		}
+	})
+}
+
+func TestARunThatWorksBesideASleepKeepsItsPlace(t *testing.T) {
+	onSite(t, func(t *testing.T, s *site) {
+		s.publish("both", `
+workflow: {name: both, entry_point: pair}
+agents: [{name: doze, type: wait, duration: 20s}, {name: work, prompt: busy}]
+parallel: [{name: pair, agents: [doze, work]}]`)
+		hold := make(chan struct{})
+		s.with(func() { s.hold = hold })
+		s.begin(admin, "both")
+		s.begin(admin, "both")
+		third := s.begin(admin, "both")
+		equal(t, s.outcome(third), "queued")
+		close(hold)
+		equal(t, s.outcome(third), "running")
+	})
+}

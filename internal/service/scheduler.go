@@ -46,11 +46,12 @@ func (s *Service) Serve(ctx context.Context) error {
 		return err
 	}
 	var wg sync.WaitGroup
-	crew := &crew{Service: s, wg: &wg, active: map[string]bool{}}
+	crew := &crew{Service: s, wg: &wg, active: map[string]bool{}, freed: make(chan struct{})}
+	heralds := &heralds{Service: s, wg: &wg, busy: map[string]bool{}}
 	// Apart, so that a slow channel holds up no deadline, and neither holds up a run.
 	wg.Go(func() { s.loop(ctx, s.runner, crew.fill) })
 	wg.Go(func() { s.loop(ctx, s.clock, s.tick) })
-	wg.Go(func() { s.loop(ctx, s.herald, s.announce) })
+	wg.Go(func() { s.loop(ctx, s.herald, heralds.announce) })
 	wg.Wait()
 	return nil
 }
@@ -74,28 +75,36 @@ func (s *Service) loop(ctx context.Context, wake bell, work func(context.Context
 	}
 }
 
-// crew is the runs that this process is at work on.
+// crew is the runs that this process owns.
 type crew struct {
 	*Service
-	wg     *sync.WaitGroup
-	mu     sync.Mutex
-	active map[string]bool
+	wg *sync.WaitGroup
+
+	mu      sync.Mutex
+	active  map[string]bool // whether each has a place, which one that sleeps has not
+	working int             // how many have one
+	waking  int             // how many wait for one; they come before the queue
+	freed   chan struct{}   // closed and replaced when a place is given up
 }
+
+func (c *crew) room() int { return cmp.Or(c.config.Server.MaxRuns, config.DefaultMaxRuns) - c.working }
 
 // fill takes as many runs as the cap leaves room for.
 func (c *crew) fill(ctx context.Context) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	room := cmp.Or(c.config.Server.MaxRuns, config.DefaultMaxRuns) - len(c.active)
-	runs, err := c.store.Ready(room, time.Now().Add(-quotaPause), slices.Collect(maps.Keys(c.active)))
+	runs, err := c.store.Ready(c.room()-c.waking, time.Now().Add(-quotaPause), slices.Collect(maps.Keys(c.active)))
 	for _, run := range runs {
 		c.active[run.ID] = true
+		c.working++
 		c.wg.Go(func() {
-			c.carry(ctx, run)
+			place := place{c, run.ID}
+			c.carry(ctx, run, place)
+			place.Leave()
 			c.mu.Lock()
 			delete(c.active, run.ID)
 			c.mu.Unlock()
-			// It has left room, and perhaps a question with a deadline and a channel.
+			// It may be queued again, or have left a question with a deadline and a channel.
 			c.runner.ring()
 			c.clock.ring()
 			c.herald.ring()
@@ -104,9 +113,50 @@ func (c *crew) fill(ctx context.Context) error {
 	return err
 }
 
-func (s *Service) carry(ctx context.Context, run Run) {
+// place is one run's [local.Place].
+type place struct {
+	*crew
+	id string
+}
+
+func (p place) Leave() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.active[p.id] {
+		p.active[p.id] = false
+		p.working--
+		close(p.freed)
+		p.freed = make(chan struct{})
+		p.runner.ring()
+	}
+}
+
+func (p place) Enter(ctx context.Context) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for !p.active[p.id] && ctx.Err() == nil {
+		if p.room() > 0 {
+			p.active[p.id] = true
+			p.working++
+			break
+		}
+		freed := p.freed
+		p.waking++
+		p.mu.Unlock()
+		select {
+		case <-freed:
+		case <-ctx.Done():
+		}
+		p.mu.Lock()
+		p.waking--
+		p.runner.ring() // the room that was kept for it may be spare
+	}
+	return context.Cause(ctx)
+}
+
+func (s *Service) carry(ctx context.Context, run Run, place local.Place) {
 	ending, err := local.Take(ctx, s.store, run, s.options.Environ, func(job *local.Job) {
-		job.Open, job.Observe = s.options.Open, s.Observer(run.ID)
+		job.Open, job.Observe, job.Place = s.options.Open, s.Observer(run.ID), place
 	})
 	switch {
 	case ctx.Err() != nil || errors.Is(err, store.ErrOwned):
@@ -119,10 +169,15 @@ func (s *Service) carry(ctx context.Context, run Run) {
 			return // it was cancelled in the queue
 		}
 		s.log.Error("cannot carry a run", "run", run.ID, "error", err)
-		select { // the store is in trouble, and trying again at once would not help
-		case <-ctx.Done():
-		case <-time.After(5 * time.Second):
-		}
+		backOff(ctx)
+	}
+}
+
+// backOff is for when the store is in trouble, and trying again at once would not help.
+func backOff(ctx context.Context) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(5 * time.Second):
 	}
 }
 
@@ -153,7 +208,7 @@ func (s *Service) startTick(trigger Trigger) error {
 	job, run, err := s.prepare(trigger.Slug)
 	if err == nil {
 		run.Trigger = "cron"
-		_, err = s.enqueue(job, run, nil, strconv.FormatInt(trigger.Next.Unix(), 10))
+		_, err = s.enqueue(job, run, nil, "cron\n\n"+strconv.FormatInt(trigger.Next.Unix(), 10))
 	}
 	if _, refused := errors.AsType[*Error](err); refused {
 		s.log.Warn("a tick starts no run", "workflow", trigger.Slug, "error", err)

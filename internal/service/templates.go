@@ -181,7 +181,7 @@ func (s *Service) Resolve(user User, id string, version int, mapping catalog.Map
 	} else if err != nil {
 		return Resolved{}, badInput("mapping", "%v", err)
 	}
-	checked, err := s.checkLive(source, diag.Error)
+	checked, err := s.checkLive(s.vet(source, true), source, diag.Error)
 	if err != nil {
 		return Resolved{}, err
 	}
@@ -223,7 +223,7 @@ func (s *Service) Instantiate(user User, id string, instance Instance) (Workflow
 		return Workflow{}, err
 	}
 	return s.Publish(user, Publication{
-		Slug: instance.Slug, Source: resolved.Source, Enable: &instance.Enable, BasedOn: new(0), Origin: resolved.Origin(),
+		Slug: instance.Slug, Source: resolved.Source, Enable: &instance.Enable, BasedOn: new(0), Origin: resolved.Origin(), filled: true,
 		Name: cmp.Or(instance.Name, resolved.Template.Name.String()), Description: cmp.Or(instance.Description, resolved.Template.Description.String()),
 	})
 }

@@ -116,6 +116,9 @@ func (s *Service) EnsureAdmin(token string) (made string, err error) {
 	if other, err := s.store.UserByToken(tokenHash); err == nil && other.Name != AdminName {
 		return "", fmt.Errorf("%s holds the token of the user %q; unset it, or choose another", TokenVariable, other.Name)
 	}
+	if old, err := s.store.User(AdminName); err == nil && token != "" && (old.Token == "" || !old.Admin) {
+		s.log.Warn("a user who was revoked or demoted is an administrator again; unset the variable to prevent that", "user", AdminName, "variable", TokenVariable)
+	}
 	if err = s.store.AddUser(store.User{Name: AdminName, Admin: true, Token: tokenHash}); errors.Is(err, store.ErrExists) {
 		err = cmp.Or(s.store.SetToken(AdminName, tokenHash), s.store.SetAdmin(AdminName, true))
 	}

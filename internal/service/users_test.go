@@ -2,8 +2,10 @@ package service_test
 
 import (
 	"bytes"
+	"log/slog"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/conductor/conductor/internal/service"
@@ -98,4 +100,18 @@ func TestAnAnswerOnlyServiceStartsNothing(t *testing.T) {
 		equal(t, s.outcome(run.ID), "waiting") // for its owner to carry on
 		equal(t, must(s.Run(admin, run.ID)).Answers[0].Choice, "pay")
 	})
+}
+
+func TestARevokedAdministratorComesBackWithAWarning(t *testing.T) {
+	s := newSite(t, "{}")
+	var log strings.Builder
+	s.options.Log = slog.New(slog.NewTextHandler(&log, nil))
+	s.Service = service.New(s.options)
+	const chosen = "a-token-of-my-own-choice"
+	must(s.EnsureAdmin(chosen))
+	must(s.EnsureAdmin(chosen))
+	equal(t, log.String(), "")
+	check(s.RevokeUser(admin, service.AdminName))
+	must(s.EnsureAdmin(chosen))
+	equal(t, strings.Contains(log.String(), "WARN") && strings.Contains(log.String(), service.TokenVariable), true)
 }

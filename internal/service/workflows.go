@@ -157,6 +157,8 @@ type Publication struct {
 	// "version_conflict". 0 means that the workflow must be new, or it is "slug_exists"; nil, either way.
 	BasedOn *int
 	Origin  *Origin
+
+	filled bool // Source comes straight from a template
 }
 
 // Publish checks a workflow and adds it as a new version. A role, action, channel or event that
@@ -168,7 +170,7 @@ func (s *Service) Publish(user User, p Publication) (Workflow, error) {
 	if p.BasedOn != nil && *p.BasedOn < 0 {
 		return Workflow{}, badInput("based_on", "a version is a number from 1, or 0 for a new workflow")
 	}
-	checked := s.load(SourceName, p.Source)
+	checked := s.vet(p.Source, p.filled)
 	if err := checked.Err(); err != nil {
 		return Workflow{}, err
 	}
@@ -242,7 +244,7 @@ func (s *Service) SetEnabled(user User, slug string, enabled bool) (Workflow, er
 	}
 }
 
-// DeleteWorkflow removes a workflow with its versions. Its runs stay.
+// DeleteWorkflow removes a workflow with its versions. Its runs stay, as runs of no published workflow.
 func (s *Service) DeleteWorkflow(user User, slug string) error {
 	if err := s.mayChange(user); err != nil {
 		return err

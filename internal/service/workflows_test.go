@@ -191,3 +191,38 @@ func TestSavedTemplates(t *testing.T) {
 	check(s.DeleteTemplate(bo, "pay"))
 	refused(t, second(s.Template(bo, "pay", 1)), "template_not_found")
 }
+
+func TestASlotsValueIsNoVariable(t *testing.T) {
+	s := newSite(t, settings)
+	s.role("team")
+	for _, kind := range []catalog.Kind{catalog.Agents, catalog.Roles, catalog.Channels, catalog.Events} {
+		for _, name := range []string{"${REGION}", "$${REGION}", "${X:-team}", "a${", "${{x}}"} {
+			mapping := must(s.Template(admin, "notify-and-escalate", 0)).Suggest(catalog.Mapping{catalog.Roles: {"on-duty": "team", "escalation": "team"}})
+			must(s.Resolve(admin, "notify-and-escalate", 0, mapping))
+			for key := range mapping[kind] {
+				mapping.Set(kind, key, name)
+			}
+			problem := refused(t, second(s.Resolve(admin, "notify-and-escalate", 0, mapping)), "invalid_graph").Errors[0]
+			equal(t, problem.Code, "unknown_"+kind.Singular()+"_ref")
+		}
+	}
+}
+
+func TestWhatPublishingRefuses(t *testing.T) {
+	s := newSite(t, settings)
+	const head = "workflow: {name: x, entry_point: a}\nagents: "
+	const loop = head + "[{name: a, prompt: p, routes: [{to: a}]}]"
+	for source, code := range map[string]string{
+		head + "[{name: a, prompt: p}, {name: b, prompt: p}]": "unreachable_step",
+		loop: "unguarded_cycle",
+		head + "[{name: a, uses: ghost, prompt: p}]":        "unknown_agent_ref",
+		head + "[{name: a, prompt: 'To slot:text:team'}]":   "unfilled_slot",
+		gated("role: 'slot:role:boss',"):                    "unfilled_slot",
+		triggered("triggers: [{event: 'slot:event:down'}]"): "unfilled_slot",
+		gated("deadline: 1h,"):                              "deadline_without_fallback",
+	} {
+		equal(t, refused(t, second(s.Publish(admin, service.Publication{Slug: "x", Source: source})), "invalid_graph").Errors[0].Code, code)
+		equal(t, must(s.Check(admin, source)).Failed(), true)
+	}
+	s.publish("x", "# conductor: ignore-file endless-loop\n"+loop)
+}

@@ -18,6 +18,7 @@ const (
 	Answer  Kind = "answer"
 	Race    Kind = "race" // the failure that ended a fail-fast group or a time limit
 	Lock    Kind = "lock" // a step has taken a lock
+	Vote    Kind = "vote" // a response that did not decide its question; it has no key, so no walk reads it
 	Event   Kind = "event"
 )
 

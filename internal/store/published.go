@@ -218,7 +218,8 @@ func (s *Store) Workflow(slug string) (Workflow, error) {
 	return first(s.workflows("WHERE slug = ?", slug))
 }
 
-// DeleteWorkflow removes a workflow with its versions, unless a run of it is unfinished. Its runs stay.
+// DeleteWorkflow removes a workflow with its versions, unless a run of it is unfinished. Its
+// runs stay, without their version and key, so that a new workflow of that slug inherits nothing.
 func (s *Store) DeleteWorkflow(slug string) error {
 	return s.write(func(t *tx) error {
 		var active bool
@@ -231,6 +232,9 @@ func (s *Store) DeleteWorkflow(slug string) error {
 		}
 		if err == nil {
 			err = t.run("DELETE FROM triggers WHERE slug = ?", slug)
+		}
+		if err == nil {
+			err = t.run("UPDATE runs SET version = 0, start_key = '' WHERE workflow = ? AND version > 0", slug)
 		}
 		if err != nil {
 			return err

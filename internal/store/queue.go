@@ -35,6 +35,12 @@ func (s *Store) Enqueue(run Run, key string, spec []byte, entries []Entry) (id s
 	return id, err
 }
 
+// Keyed lists, oldest first, the runs of published workflows whose key starts with a prefix.
+func (s *Store) Keyed(prefix string) ([]Run, error) {
+	return s.runs(`INDEXED BY runs_by_start_key WHERE workflow IN (SELECT slug FROM workflows)
+		AND start_key != '' AND start_key >= ?1 AND start_key < ?1 || char(1114111) ORDER BY num`, prefix)
+}
+
 // HandOver gives an unfinished run to the server, unless a living process owns it.
 func (s *Store) HandOver(run Run) error {
 	return s.write(func(t *tx) error {
@@ -174,9 +180,12 @@ func (s *Store) Overdue(now time.Time, limit int) ([]OpenWait, error) {
 	return s.openWaits(conditions{[]string{"due > 0 AND due <= ? AND served"}, []any{now.UnixMilli()}}, "due", limit)
 }
 
-// Untold lists up to limit waits of served runs that are due to be announced.
-func (s *Store) Untold(now time.Time, limit int) ([]OpenWait, error) {
-	return s.openWaits(conditions{[]string{"remind >= 0 AND remind <= ? AND served"}, []any{now.UnixMilli()}}, "remind", limit)
+// Untold lists up to limit waits of served runs that are due to be announced, but for those of some channels.
+func (s *Store) Untold(now time.Time, limit int, except ...string) ([]OpenWait, error) {
+	var q conditions
+	q.add(true, "remind >= 0 AND remind <= ? AND served", now.UnixMilli())
+	q.add(len(except) > 0, "coalesce(iif(json_valid(question), question ->> 'channel', NULL), '') NOT IN (SELECT value FROM json_each(?))", jsonList(except))
+	return s.openWaits(q, "remind", limit)
 }
 
 // Remind stores how often a wait has been announced, and when to do so next. The zero time is never.
@@ -187,11 +196,16 @@ func (s *Store) Remind(wait OpenWait, told int, next time.Time) error {
 	})
 }
 
-// Vote replaces a wait's responses, unless they have changed since it was read.
-func (s *Store) Vote(wait OpenWait, votes []byte) error {
+// Vote replaces a wait's responses, unless they have changed since it was read. The new one also
+// goes into the journal, which outlasts the wait.
+func (s *Store) Vote(wait OpenWait, votes, latest []byte) error {
 	return s.write(func(t *tx) error {
-		return t.must(ErrStale, "UPDATE waits SET votes = ? WHERE run = ? AND key = ? AND at = ? AND votes = ?",
+		err := t.must(ErrStale, "UPDATE waits SET votes = ? WHERE run = ? AND key = ? AND at = ? AND votes = ?",
 			string(votes), wait.Run.num, wait.Key, wait.At.UnixMilli(), string(wait.Votes))
+		if err != nil {
+			return err
+		}
+		return appendEntries(t, wait.Run, []Entry{{Kind: Vote, At: time.Now(), Data: latest}})
 	})
 }
 

@@ -49,6 +49,7 @@ type Run struct {
 	Version   int    `json:"version,omitempty"` // if set, Workflow is the slug of a published workflow
 	StartedBy string `json:"started_by,omitempty"`
 	Trigger   string `json:"trigger,omitempty"` // what made a server start it
+	Key       string `json:"-"`                 // that it was enqueued with
 
 	num   int64
 	owner string
@@ -56,10 +57,10 @@ type Run struct {
 
 func (s *Store) runs(where string, args ...any) ([]Run, error) {
 	runs := []Run{}
-	err := s.each("SELECT num, id, workflow, file, status, owner, created, updated, served, version, starter, cause FROM runs "+where, args, func(scan func(...any) error) error {
+	err := s.each("SELECT num, id, workflow, file, status, owner, created, updated, served, version, starter, cause, start_key FROM runs "+where, args, func(scan func(...any) error) error {
 		var run Run
 		var created, updated int64
-		if err := scan(&run.num, &run.ID, &run.Workflow, &run.File, &run.Status, &run.owner, &created, &updated, &run.Served, &run.Version, &run.StartedBy, &run.Trigger); err != nil {
+		if err := scan(&run.num, &run.ID, &run.Workflow, &run.File, &run.Status, &run.owner, &created, &updated, &run.Served, &run.Version, &run.StartedBy, &run.Trigger, &run.Key); err != nil {
 			return err
 		}
 		run.Created, run.Updated = time.UnixMilli(created), time.UnixMilli(updated)

@@ -330,3 +330,14 @@ func TestTheStoreIsPrivateAndSynced(t *testing.T) {
 		}
 	}
 }
+
+func TestARunThatEndsWhileItIsReadIsNotInterrupted(t *testing.T) {
+	s := must(Open(t.TempDir(), Options{NoSync: true}))
+	defer s.Close()
+	lease := must(s.Create(Run{ID: "r"}, nil))
+	read := must(s.Run("r"))
+	must(0, commit(lease, Change{Status: Waiting, Ending: []byte("{}")}))
+	lease.Release()
+	must(0, s.probe(&read))
+	same(t, "status", read.Status, Waiting)
+}
