@@ -1,7 +1,6 @@
 package local
 
 import (
-	"container/heap"
 	"context"
 	"errors"
 	"slices"
@@ -28,12 +27,12 @@ func (b *branch) Fork(key string, batch engine.Batch) ([]engine.Outcome, error) 
 	switch f := b.schedule(batch); {
 	case f.stop != nil:
 		return nil, f.stop
-	case f.first != nil:
-		return nil, b.endRace(key, raceKey, f.first)
+	case f.First != nil:
+		return nil, b.endRace(key, raceKey, f.First)
 	case len(f.blocked) > 0:
 		return nil, f.waiting()
 	default:
-		return f.outcomes, nil
+		return f.Outcomes, nil
 	}
 }
 
@@ -55,7 +54,7 @@ func (b *branch) schedule(batch engine.Batch) *fork {
 		case <-answered:
 		case end := <-f.ended:
 			b.slept = max(b.slept, end.slept)
-			if f.settle(end); f.first != nil && b.rehearsal == nil {
+			if f.settle(end); f.First != nil && b.rehearsal == nil {
 				cancel(errSiblingFailed)
 			}
 		}
@@ -64,22 +63,17 @@ func (b *branch) schedule(batch engine.Batch) *fork {
 }
 
 type fork struct {
-	engine.Batch
-	outcomes   []engine.Outcome
-	unmet      []int   // how many needs of each task have yet to end
-	dependants [][]int // the reverse of Needs
-	ready      indexHeap
-	running    int
-	playing    int  // blocked tasks that keep their slots
-	alone      bool // the task that was started last shares its time with none
-	ended      chan taskEnd
+	Agenda
+	running int
+	playing int  // blocked tasks that keep their slots
+	alone   bool // the task that was started last shares its time with none
+	ended   chan taskEnd
 	// Goroutines are used again, because growing a new one's stack costs a tenth of a model call's time.
 	work    chan func() taskEnd
 	workers int
 
 	blocked map[int]*waiting
 	changed <-chan struct{} // closed once there are answers that blocked was not checked against
-	first   *engine.Failure // the one that fails a fail-fast batch
 	stop    error
 }
 
@@ -92,20 +86,8 @@ type taskEnd struct {
 }
 
 func newFork(batch engine.Batch) *fork {
-	n := len(batch.Tasks)
-	f := &fork{
-		Batch: batch, outcomes: make([]engine.Outcome, n), unmet: make([]int, n), dependants: make([][]int, n),
-		ended: make(chan taskEnd, min(n, batch.Limit)), work: make(chan func() taskEnd, min(n, batch.Limit)), blocked: map[int]*waiting{},
-	}
-	for i, task := range batch.Tasks {
-		for _, need := range task.Needs {
-			f.dependants[need] = append(f.dependants[need], i)
-		}
-		if f.unmet[i] = len(task.Needs); f.unmet[i] == 0 {
-			f.ready = append(f.ready, i) // ascending, and so a heap
-		}
-	}
-	return f
+	slots := min(len(batch.Tasks), batch.Limit)
+	return &fork{Agenda: NewAgenda(batch), ended: make(chan taskEnd, slots), work: make(chan func() taskEnd, slots), blocked: map[int]*waiting{}}
 }
 
 // fill starts tasks until every slot is taken.
@@ -115,26 +97,23 @@ func (f *fork) fill(host *branch) {
 		for i, blocked := range f.blocked {
 			if host.anyAnswered(blocked) {
 				delete(f.blocked, i)
-				heap.Push(&f.ready, i)
+				f.Put(i)
 				if blocked.playing {
 					f.playing--
 				}
 			}
 		}
 	}
-	for f.running+f.playing < f.Limit && len(f.ready) > 0 && f.first == nil && f.stop == nil {
+	for f.running+f.playing < f.Limit && f.Ready() && f.First == nil && f.stop == nil {
 		if f.stop = host.Stopped(); f.stop != nil {
 			return
 		}
-		if f.running+f.playing > 0 && (f.alone || f.Tasks[f.ready[0]].Alone) {
+		if f.running+f.playing > 0 && (f.alone || f.Tasks[f.Next()].Alone) {
 			return
 		}
-		i := heap.Pop(&f.ready).(int)
+		i := f.Take()
 		f.alone = f.Tasks[i].Alone
-		var needs []engine.Outcome
-		for _, need := range f.Tasks[i].Needs {
-			needs = append(needs, f.outcomes[need])
-		}
+		needs := f.Needs(i)
 		f.running++
 		task := *host
 		task.line = &line{slept: host.slept}
@@ -160,7 +139,7 @@ func (f *fork) fill(host *branch) {
 func (f *fork) settle(end taskEnd) {
 	f.running--
 	blocked, isBlocked := errors.AsType[*waiting](end.err)
-	switch failure := end.outcome.Failure; {
+	switch {
 	case isBlocked:
 		if blocked.playing {
 			f.playing++
@@ -170,20 +149,11 @@ func (f *fork) settle(end taskEnd) {
 		}
 	case end.err != nil:
 		// A branch that we cancelled ourselves is no reason to stop.
-		if f.stop == nil && (f.first == nil || !errors.Is(end.err, errSiblingFailed)) {
+		if f.stop == nil && (f.First == nil || !errors.Is(end.err, errSiblingFailed)) {
 			f.stop = end.err
 		}
-	case failure != nil && f.FailFast && f.first == nil:
-		f.first = failure
-	case failure != nil && f.FailFast:
-		f.first.Redo = append(f.first.Redo, failure.Redo...)
 	default:
-		f.outcomes[end.index] = end.outcome
-		for _, i := range f.dependants[end.index] {
-			if f.unmet[i]--; f.unmet[i] == 0 {
-				heap.Push(&f.ready, i)
-			}
-		}
+		f.End(end.index, end.outcome)
 	}
 }
 
@@ -200,17 +170,4 @@ func (f *fork) waiting() *waiting {
 		all.playing = all.playing || f.blocked[i].playing
 	}
 	return all
-}
-
-type indexHeap []int
-
-func (h indexHeap) Len() int           { return len(h) }
-func (h indexHeap) Less(i, j int) bool { return h[i] < h[j] }
-func (h indexHeap) Swap(i, j int)      { h[i], h[j] = h[j], h[i] }
-func (h *indexHeap) Push(x any)        { *h = append(*h, x.(int)) }
-
-func (h *indexHeap) Pop() any {
-	last := (*h)[len(*h)-1]
-	*h = (*h)[:len(*h)-1]
-	return last
 }
