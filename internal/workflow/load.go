@@ -1,6 +1,7 @@
 package workflow
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -97,7 +98,8 @@ type Outside struct {
 }
 
 // Load reads a workflow file, or a folder's main file, and all that it names. Every mistake goes
-// to the report; the program is nil if not even the first file could be read as YAML.
+// to the report; the program is nil if not even the first file could be read as YAML, or if it is
+// all too large.
 func Load(path string, outside Outside, report *diag.Report) *Program {
 	bundle := &Bundle{
 		Root: filepath.Clean(path), Dir: outside.Dir, Mark: outside.Mark, ProviderReplaced: outside.ProviderReplaced,
@@ -131,6 +133,7 @@ type loader struct {
 	nodes    int
 	withheld []Text // credentials that are written out
 	bytes    int
+	excess   *diag.Finding // the limit that stopped the loading
 	refused  map[diag.Finding]bool
 	agents   map[string]*library.Agent // those of the library that have been read
 	shelf    shelf
@@ -144,13 +147,19 @@ func load(bundle *Bundle, outside *Outside, report *diag.Report) *Program {
 		bundle: bundle, outside: outside, report: report, refused: map[diag.Finding]bool{}, shelf: newShelf(), agents: map[string]*library.Agent{},
 		program: &Program{Bundle: bundle, Literals: map[string]string{}},
 	}
+	before := *report
 	if outside != nil {
 		l.checkLibrary(outside.Library)
 	}
 	if bundle.Library != "" {
 		l.program.Models = l.library().Models()
 	}
-	if l.workflow(bundle.Root, diag.Pos{File: bundle.Root}, nil) == nil {
+	root := l.workflow(bundle.Root, diag.Pos{File: bundle.Root}, nil)
+	if l.excess != nil {
+		*report = before // whatever was not read would be reported as missing
+		report.Errorf(l.excess.Pos, l.excess.Rule, "%s", l.excess.Message)
+		return nil
+	} else if root == nil {
 		return nil
 	}
 	if l.confinement() != nil {
@@ -250,7 +259,9 @@ func (l *loader) read(path string) (string, error) {
 			return "", err
 		}
 		if l.bytes += len(text); len(l.bundle.Files) >= MaxFiles || l.bytes > maxBytes {
-			return "", fmt.Errorf("a workflow may load at most %d files and %d MiB", MaxFiles, maxBytes>>20)
+			err = fmt.Errorf("a workflow may load at most %d files and %d MiB", MaxFiles, maxBytes>>20)
+			l.excess = cmp.Or(l.excess, &diag.Finding{Pos: diag.Pos{File: l.bundle.Root}, Rule: "file", Message: fmt.Sprintf("cannot read %q: %v", path, err)})
+			return "", err
 		}
 		l.bundle.Files[path] = text
 	}
@@ -350,7 +361,7 @@ func (d *decoder) spend(n *document.Node) bool {
 	}
 	d.nodes, d.bytes = d.nodes+1, d.bytes+len(n.Text)
 	if !within() {
-		d.report.Errorf(n.Pos, "yaml", "with its files included, the workflow holds more than %d values or %d MiB", document.MaxNodes, maxBytes>>20)
+		d.excess = cmp.Or(d.excess, d.report.Errorf(n.Pos, "yaml", "with its files included, the workflow holds more than %d values or %d MiB", document.MaxNodes, maxBytes>>20))
 	}
 	return within()
 }
