@@ -2,12 +2,14 @@ package limits
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 )
 
 func allLimits() []limit {
-	return slices.Concat(fileLimits, keyLimits(), templateLimits, runLimits, toolLimits, serviceLimits)
+	return slices.Concat(fileLimits, keyLimits(), templateLimits, runLimits, toolLimits, serviceLimits, displayLimits, temporalLimits)
 }
 
 const plain = "workflow: {name: w, entry_point: a}\nagents: [{name: a, prompt: Go}]\n"
@@ -61,6 +63,21 @@ var fileLimits = []limit{
 			fmt.Fprintf(&steps, "{name: s%d, type: set, value: x, description: !file t.txt },\n ", i)
 		}
 		return r.conductor("validate", "-s", r.flow("agents: [{name: a, prompt: Go},\n "+steps.String()+"]"))
+	})},
+	{row: "Their size, and that of the text in their values", most: 256, unit: mib, refusal: "at most 5000 files and 256 MiB", attempt: roughly(256*mib, func(r *rig, n int) result {
+		// A file counts when it is read and again when it is used. Reading the last passes the limit.
+		const files = 6
+		r.write("t", strings.Repeat("x", n/files/2))
+		var steps strings.Builder
+		for i := range files {
+			r.must(os.Link(filepath.Join(r.dir, "t"), filepath.Join(r.dir, fmt.Sprint(i, ".txt"))))
+			fmt.Fprintf(&steps, "{name: s%d, type: set, value: x, description: !file %[1]d.txt },\n ", i)
+		}
+		got := r.conductor("validate", r.flow("agents: ["+steps.String()+"{name: a, prompt: Go}]"))
+		if got.failed && !strings.Contains(got.output, ": 1 error, 0 warnings") {
+			r.Errorf("the limit's error does not stand alone: %.1000s", got.output)
+		}
+		return got
 	})},
 	{row: "`!file` inside `!file`", most: 32, refusal: "more than 32 levels", attempt: func(r *rig, n int) result {
 		for i := 1; i < n; i++ {
@@ -125,7 +142,7 @@ func keyLimits() (limits []limit) {
 	}
 	return append(limits,
 		limit{row: "`max_concurrent`", most: 10_000, refusal: "10000, not", attempt: func(r *rig, n int) result {
-			return r.run(fmt.Sprintf(`{name: a, type: for_each, source: "{{ range(%d) | list }}", as: i, max_concurrent: %[1]d, agent: {name: b, prompt: p}}`, n), "-p", "mock")
+			return r.run(fanOut(n), "-p", "mock")
 		}},
 		limit{row: "`max_depth`", most: 100, refusal: "max_depth", attempt: func(r *rig, n int) result {
 			return r.conductor("run", "-s", r.flow(`agents: [{name: a, type: set, value: "{{ workflow.input.n - 1 }}", routes: [{to: b, when: "workflow.input.n > 0"}, {to: $end}]},
@@ -204,6 +221,26 @@ var runLimits = []limit{
 		r.stdin = "1\n" + strings.Repeat("x", n) + "\n"
 		return r.run("{name: a, type: human_gate, prompt: p, options: [{label: l, value: v, route: $end, prompt_for: why}]}")
 	})},
+	{row: "Lines on stdin to answer", most: 100, refusal: "conductor answer", attempt: func(r *rig, n int) result {
+		r.stdin = strings.Repeat("what?\n", n-1) + "1\n"
+		return r.run(gate("p"))
+	}},
+	{row: "Visits of one gate", most: 10_000, refusal: "without end", attempt: func(r *rig, n int) result {
+		r.write("replies.yaml", "a: ["+strings.Repeat("again, ", n-1)+"done]")
+		return r.run("{name: a, type: human_gate, prompt: p, options: [{label: Again, value: again, route: a}, {label: Done, value: done, route: $end}]}", "--replies", "replies.yaml")
+	}},
+	{row: "A message in a transcript", most: 1, unit: mib, refusal: cut, gentle: true, attempt: func(r *rig, n int) result {
+		half := strings.Repeat(" ", mib/2-len("startmid"))
+		r.write("home/.claude/projects/p/s.jsonl", `{"type":"user","message":{"content":"start`+half+"middle"+strings.Repeat(" ", n-mib/2-len("dleend"))+"end\"}}\n")
+		r.succeed(r.conductor("history", "import"))
+		found := func(words string) bool {
+			return strings.Contains(r.conductor("history", "search", "--json", words).output, "snippet")
+		}
+		if !found("start end") {
+			r.Error("the start or the end is lost")
+		}
+		return cutUnless(found("middle"))
+	}},
 	{row: "Words to search the history for", most: 200, refusal: "up to 200 words", attempt: func(r *rig, n int) result {
 		return r.search(strings.Repeat("word ", n))
 	}},
@@ -213,6 +250,10 @@ var runLimits = []limit{
 	{row: "A line of a transcript", most: 64, unit: mib, refusal: "skipped", gentle: true, attempt: func(r *rig, n int) result {
 		return r.importLine(n)
 	}},
+}
+
+func gate(prompt string) string {
+	return "{name: a, type: human_gate, prompt: " + prompt + ", options: [{label: Onward, value: v, route: $end}]}"
 }
 
 func (r *rig) importLine(size int) result {

@@ -136,6 +136,48 @@ func (r *rig) run(steps string, flags ...string) result {
 	return r.conductor(append([]string{"run", "-q", r.flow("agents: [" + steps + "]\n")}, flags...)...)
 }
 
+// start starts a command that goes on until the case is over.
+func (r *rig) start(cmd *exec.Cmd) {
+	r.Helper()
+	r.must(cmd.Start())
+	r.Cleanup(func() { _, _ = cmd.Process.Kill(), cmd.Wait() })
+}
+
+func (r *rig) succeed(got result) string {
+	r.Helper()
+	if got.failed {
+		r.Fatalf("it failed: %.1000s", got.output)
+	}
+	return got.output
+}
+
+// cut is the refusal of the limits past which conductor leaves something out and says nothing.
+const cut = "something is left out"
+
+func cutUnless(whole bool) result {
+	if whole {
+		return result{output: "it is whole"}
+	}
+	return result{output: cut}
+}
+
+// kept judges how much is left of what was sent, which is at most one past the limit.
+func (r *rig) kept(left, sent int) result {
+	r.Helper()
+	if left != sent && left != sent-1 {
+		r.Fatalf("%d of %d are left", left, sent)
+	}
+	return cutUnless(left == sent)
+}
+
+// longestRun measures the text that a case has made of "Z".
+func longestRun(text string) (longest int) {
+	for run := range strings.FieldsFuncSeq(text, func(c rune) bool { return c != 'Z' }) {
+		longest = max(longest, len(run))
+	}
+	return longest
+}
+
 func nested(open, inside, shut string, n int) string {
 	return strings.Repeat(open, n) + inside + strings.Repeat(shut, n)
 }

@@ -5,9 +5,11 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 )
@@ -16,6 +18,10 @@ func (r *rig) serve(handler http.HandlerFunc) string {
 	server := httptest.NewServer(handler)
 	r.Cleanup(func() { server.CloseClientConnections(); server.Close() })
 	return server.URL
+}
+
+func (r *rig) servePage(page string) string {
+	return r.serve(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, page) })
 }
 
 func chunk(delta map[string]any, finish string) string {
@@ -68,6 +74,31 @@ var toolLimits = []limit{
 			fmt.Fprint(w, strings.Repeat(piece, n/len(piece)), chunk(nil, "stop"))
 		})
 	})},
+	{row: "A model's silence", most: 600, refusal: "timeout", attempt: func(r *rig, n int) result {
+		if n == 600 {
+			return r.ask("", "", func(w http.ResponseWriter, _ *http.Request) {
+				time.Sleep(time.Second)
+				fmt.Fprint(w, chunk(map[string]any{"content": "x"}, "stop"))
+			})
+		}
+		return r.ask("timeout: 0.5", "", func(_ http.ResponseWriter, request *http.Request) {
+			_, _ = io.Copy(io.Discard, request.Body) // or the server would not see the client leave
+			<-request.Context().Done()
+		})
+	}},
+	{row: "A webhook's answer", most: 1, unit: mib, refusal: cut, gentle: true, attempt: func(r *rig, n int) result {
+		flow := r.flow(fmt.Sprintf("agents: [{name: a, type: action, action: webhook.post, with: {url: %q, body: x}}]\noutput: {text: '{{ a.output.text }}'}", r.servePage(strings.Repeat("Z", n))))
+		return r.kept(longestRun(r.succeed(r.conductor("run", "-q", flow))), n)
+	}},
+	{row: "A page for `scrape_url`", most: 8, unit: mib, refusal: "Only the first 8 MiB", gentle: true, attempt: func(r *rig, n int) result {
+		const start = "<html><p>The start</p><!--"
+		r.env = append(r.env, "CONDUCTOR_ALLOW_PRIVATE_URLS=1")
+		got := r.callTool("", "scrape_url", fmt.Sprintf(`{"url": %q}`, r.servePage(start+strings.Repeat("x", n-len(start)))))
+		if !strings.Contains(got.output, "The start") {
+			r.Errorf("the page is lost: %.1000s", got.output)
+		}
+		return got
+	}},
 	{row: "A file for `read`", most: 64, unit: mib, refusal: "larger than 64 MiB", gentle: true, attempt: func(r *rig, n int) result {
 		r.write("file", strings.Repeat("x", n))
 		return r.callTool("", "read", `{"path": "file"}`)
