@@ -108,7 +108,7 @@ func (a *app) root() *cobra.Command {
 	}
 	root.SetOut(a.out)
 	root.SetErr(a.errOut)
-	root.SetFlagErrorFunc(suggestFlag)
+	root.SetFlagErrorFunc(explainFlag)
 	flags := root.PersistentFlags()
 	flags.BoolVar(&a.verbose, "verbose", false, "also show prompts, outputs and routes")
 	flags.BoolVarP(&a.quiet, "quiet", "q", false, "show only warnings, errors and questions")
@@ -131,6 +131,7 @@ func (a *app) root() *cobra.Command {
 	}
 	root.SetCompletionCommandGroupID("Set up")
 	root.SetHelpCommandGroupID("Set up")
+	refuseUnknownCommands(root)
 	return root
 }
 

@@ -30,17 +30,14 @@ import (
 
 func (a *app) doctorCommands() []*cobra.Command {
 	var asJSON bool
-	var limit time.Duration
 	var choices runOptions
+	limit := 15 * time.Second
 	command := &cobra.Command{
 		Use: "doctor [FILE]", Short: "Say which backends, logins and tools work here, and how to mend the rest",
 		Long: "Say which backends, logins and tools work on this machine, and how to mend the rest.\nIt makes no paid call.\n\n" +
 			"With FILE it also checks that workflow's providers and script commands, and starts its\nMCP servers. It exits 1 if the state folder is unusable, or the workflow cannot run here.",
 		Args: needs("[FILE]"), ValidArgsFunction: completeWorkflows,
 		RunE: func(command *cobra.Command, paths []string) error {
-			if limit <= 0 {
-				return usagef("--timeout must be above zero")
-			}
 			choices.fromEnvironment()
 			if _, known := provider.Lookup(choices.provider); choices.provider != "" && !known {
 				return fmt.Errorf("unknown provider %q; %s", choices.provider, diag.Suggestion(choices.provider, provider.Names()))
@@ -65,8 +62,9 @@ func (a *app) doctorCommands() []*cobra.Command {
 	flags := command.Flags()
 	flags.BoolVar(&asJSON, "json", false, "print the checks as JSON")
 	flags.StringVarP(&choices.provider, "provider", "p", "", "check FILE as if every agent ran on the backend `NAME`")
-	flags.StringVar(&choices.model, "model", "", "and on the model `NAME`")
-	flags.DurationVar(&limit, "timeout", 15*time.Second, "give the checks `TIME` to answer")
+	flags.StringVar(&choices.model, "model", "", "check FILE as if every agent ran on the model `NAME`")
+	flags.Var(duration{length: &limit}, "timeout", "give the checks `TIME` to answer")
+	a.sourceFlag(command)
 	return []*cobra.Command{command}
 }
 

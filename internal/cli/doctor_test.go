@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -102,6 +103,16 @@ func TestDoctorTriesWhatIsSetUp(t *testing.T) {
 	}
 	d = doctorsDesk(t, "", "BRAVE_API_KEY="+doctorsKey, "BRAVE_SEARCH_URL="+url+"/paid", "OTEL_EXPORTER_OTLP_ENDPOINT="+closedURL())
 	d.diagnose(0, map[string]string{"web_search": "ok: not tried", "tracing": "no: OTLP (http/protobuf) to 127.0.0.1"})
+}
+
+func TestDoctorTakesALibrary(t *testing.T) {
+	d := doctorsDesk(t, "workflow: {name: w, entry_point: a}\nagents: [{name: a, uses: helper, prompt: Go}]\n")
+	agent := fstest.MapFS{"agents/helper.md": {Data: []byte("---\ndescription: Helps\n---\nHelp.\n")}}
+	if err := os.CopyFS(filepath.Join(d.dir, "elsewhere"), agent); err != nil {
+		t.Fatal(err)
+	}
+	d.diagnose(1, map[string]string{"file": "FAIL: there is no library"}, "w.yaml", "-p", "mock")
+	d.diagnose(0, map[string]string{"file": "ok: w.yaml"}, "w.yaml", "-p", "mock", "--source", "elsewhere")
 }
 
 func TestDoctorChecksAWorkflow(t *testing.T) {

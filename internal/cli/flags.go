@@ -1,17 +1,23 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/conductor/conductor/internal/diag"
 	"github.com/conductor/conductor/internal/store"
+	"github.com/conductor/conductor/internal/workflow"
 )
 
 // spellOutInputs rewrites --input.NAME=V and --input.NAME V as --input NAME=V.
@@ -41,7 +47,15 @@ var absentFlags = map[string]string{
 	"guidance": "a run goes on with the prompts that it began with; start a new one with --instructions",
 }
 
-func suggestFlag(command *cobra.Command, err error) error {
+// explainFlag rewords an error in parsing the flags.
+func explainFlag(command *cobra.Command, err error) error {
+	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
+		flag := invalid.GetFlag()
+		expected := map[string]string{
+			"bool": "expected true or false", "int": "expected a whole number", "int64": "expected a whole number", "float64": "expected a number",
+		}[flag.Value.Type()]
+		return fmt.Errorf("--%s cannot be %q; %s", flag.Name, invalid.GetValue(), cmp.Or(expected, invalid.Unwrap().Error()))
+	}
 	unknown, ok := errors.AsType[*pflag.NotExistError](err)
 	if !ok {
 		return err
@@ -55,6 +69,89 @@ func suggestFlag(command *cobra.Command, err error) error {
 		return fmt.Errorf("%w; did you mean --%s?", err, near)
 	}
 	return err
+}
+
+// choice is a flag that takes one of some words.
+type choice struct {
+	word  *string
+	among []string
+}
+
+func (c choice) String() string { return *c.word }
+func (c choice) Type() string   { return "string" }
+
+func (c choice) Set(word string) error {
+	if !slices.Contains(c.among, word) {
+		return errors.New(diag.Suggestion(word, c.among))
+	}
+	*c.word = word
+	return nil
+}
+
+// choiceFlag adds such a flag, and its completion. The default is what word holds.
+func choiceFlag(command *cobra.Command, word *string, name string, among []string, usage string) {
+	command.Flags().Var(choice{word, among}, name, usage)
+	_ = command.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(among, cobra.ShellCompDirectiveNoFileComp)) // it was defined just above
+}
+
+// duration is a flag that takes a length of time, written as in a workflow. The default is what length holds.
+type duration struct {
+	length *time.Duration
+	orZero bool
+}
+
+func (d duration) Type() string { return "duration" }
+
+func (d duration) String() string {
+	if *d.length == 0 {
+		return "" // so that the help gives no default
+	}
+	return d.length.String()
+}
+
+func (d duration) Set(text string) (err error) {
+	const examples = "such as 90s, 2h or 30d"
+	if *d.length, err = workflow.ParseDuration(text); err == nil {
+		return nil
+	} else if !d.orZero {
+		return errors.New("expected a length of time above zero, " + examples)
+	} else if n, err := strconv.ParseFloat(strings.TrimRight(text, "wdhms"), 64); err != nil || n != 0 {
+		return errors.New("expected 0 or a length of time, " + examples)
+	}
+	return nil
+}
+
+// refuseUnknownCommands makes a mistyped command below the top a usage error too. Left to itself,
+// cobra takes it for an argument, or prints help and succeeds.
+func refuseUnknownCommands(root *cobra.Command) {
+	root.InitDefaultHelpCmd()
+	root.InitDefaultCompletionCmd()
+	for _, command := range root.Commands() {
+		switch {
+		case command.Name() == "help":
+			command.Args = func(_ *cobra.Command, args []string) error {
+				found, rest, _ := root.Find(args) // what it did not find is left in rest
+				return unknownCommand(found, rest)
+			}
+		case command.HasSubCommands():
+			if command.Args = unknownCommand; !command.Runnable() { // or its arguments are not checked
+				command.RunE = func(command *cobra.Command, _ []string) error { return command.Help() }
+			}
+		}
+	}
+}
+
+func unknownCommand(parent *cobra.Command, args []string) error {
+	var names []string
+	for _, command := range parent.Commands() {
+		if command.IsAvailableCommand() {
+			names = append(names, command.Name())
+		}
+	}
+	if len(args) == 0 || names == nil {
+		return nil
+	}
+	return usagef("unknown command %q for %q; %s", args[0], parent.CommandPath(), diag.Suggestion(args[0], names))
 }
 
 // needs checks a command's arguments against their names. One in brackets may be left out, and
@@ -71,12 +168,22 @@ func needs(names ...string) cobra.PositionalArgs {
 	}
 }
 
-func splitPair(flag, pair string) (name, content string, err error) {
+// splitPair splits a flag's value of a form such as NAME=VALUE.
+func splitPair(flag, form, pair string) (name, content string, err error) {
 	name, content, ok := strings.Cut(pair, "=")
 	if name = strings.TrimSpace(name); !ok || name == "" {
-		return "", "", usagef("%s takes NAME=VALUE, not %q", flag, pair)
+		return "", "", usagef("%s takes %s, not %q", flag, form, pair)
 	}
 	return name, content, nil
+}
+
+// checkExists says if a path that the user gave names nothing.
+func checkExists(path string) error {
+	_, err := os.Stat(path)
+	if fault, ok := errors.AsType[*fs.PathError](err); ok {
+		return fmt.Errorf("cannot read %q: %w", path, fault.Err)
+	}
+	return err
 }
 
 var shellWord = regexp.MustCompile(`^[A-Za-z0-9_./:][A-Za-z0-9_./:=-]*$`)
@@ -89,8 +196,10 @@ func quote(text string) string {
 	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }
 
+var workflowEndings = []string{"yaml", "yml", "json"}
+
 func completeWorkflows(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
-	return []string{"yaml", "yml", "json"}, cobra.ShellCompDirectiveFilterFileExt
+	return workflowEndings, cobra.ShellCompDirectiveFilterFileExt
 }
 
 // completeRuns offers the runs that have one of the statuses, or all if none are given.

@@ -31,8 +31,6 @@ func (a *app) graphCommand() *cobra.Command {
 			path := append(args, "")[0]
 			format = cmp.Or(format, map[string]string{".svg": "svg", ".dot": "dot", ".gv": "dot"}[strings.ToLower(filepath.Ext(output))], "mermaid")
 			switch {
-			case !slices.Contains(graphFormats, format):
-				return usagef("unknown format %q; %s", format, diag.Suggestion(format, graphFormats))
 			case path == "" && run == "":
 				return usagef("missing FILE, or --run RUN")
 			case slices.Contains([]string{".yaml", ".yml", ".png", ".pdf"}, strings.ToLower(filepath.Ext(output))):
@@ -46,11 +44,11 @@ func (a *app) graphCommand() *cobra.Command {
 		},
 	}
 	flags := command.Flags()
-	flags.StringVar(&format, "format", "", "write `FORMAT`: mermaid, dot or svg (default: by the ending of --output, else mermaid)")
+	choiceFlag(command, &format, "format", graphFormats, "write `FORMAT`: mermaid, dot or svg (default: by the ending of --output, else mermaid)")
 	flags.StringVar(&run, "run", "", "mark the path that `RUN` took, in the workflow as that run had it")
 	flags.StringVarP(&output, "output", "o", "", "write to `FILE`, not to stdout")
-	_ = command.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(graphFormats, cobra.ShellCompDirectiveNoFileComp)) // both were defined just above
-	_ = command.RegisterFlagCompletionFunc("run", completeRuns())
+	a.sourceFlag(command)
+	_ = command.RegisterFlagCompletionFunc("run", completeRuns()) // it was defined just above
 	return command
 }
 

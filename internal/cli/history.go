@@ -6,13 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/conductor/conductor/internal/diag"
 	"github.com/conductor/conductor/internal/history"
 	"github.com/conductor/conductor/internal/library"
 	"github.com/conductor/conductor/internal/store"
@@ -23,31 +21,13 @@ import (
 const hookPatience = 3 * time.Second
 
 func (a *app) historyCommands() []*cobra.Command {
-	command := &cobra.Command{
-		Use: "history", Short: "Import and search the transcripts of the coding CLIs", Args: cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error { return command.Help() },
-	}
+	command := &cobra.Command{Use: "history", Short: "Import and search the transcripts of the coding CLIs"}
 	command.AddCommand(a.historyImportCommand(), a.historySearchCommand())
 	return []*cobra.Command{a.setupCommand(), command}
 }
 
-// fromCLI is a flag that names one coding CLI.
-type fromCLI string
-
-func (f *fromCLI) String() string { return string(*f) }
-func (f *fromCLI) Type() string   { return "CLI" }
-
-func (f *fromCLI) Set(name string) error {
-	if !slices.Contains(library.Targets, name) {
-		return errors.New(diag.Suggestion(name, library.Targets))
-	}
-	*f = fromCLI(name)
-	return nil
-}
-
 func addFromFlag(command *cobra.Command, from *string) {
-	command.Flags().Var((*fromCLI)(from), "from", "only the sessions of one `CLI`: claude, copilot or gemini")
-	_ = command.RegisterFlagCompletionFunc("from", cobra.FixedCompletions(library.Targets, cobra.ShellCompDirectiveNoFileComp))
+	choiceFlag(command, from, "from", library.Targets, "only the sessions of one `CLI`: claude, copilot or gemini")
 }
 
 func (a *app) historyImportCommand() *cobra.Command {
@@ -85,7 +65,10 @@ func (a *app) importHistory(ctx context.Context, im *history.Importer, paths []s
 	var failures []error
 	for _, path := range paths {
 		before := im.Transcripts
-		err := im.Import(ctx, path)
+		err := checkExists(path)
+		if err == nil {
+			err = im.Import(ctx, path)
+		}
 		if err == nil && im.Transcripts == before {
 			err = fmt.Errorf("found no transcript of %s in %q", cmp.Or(im.From, "a coding CLI"), path)
 		}
@@ -109,10 +92,11 @@ func (a *app) importHistory(ctx context.Context, im *history.Importer, paths []s
 	if im.Skipped > 0 {
 		a.warnf("lines skipped as damaged or too long: %d", im.Skipped)
 	}
-	if a.level() >= terminal.Normal {
+	err := errors.Join(failures...)
+	if a.level() >= terminal.Normal && (err == nil || im.Transcripts > 0) {
 		a.printf("transcripts: %d, new messages: %d\n", im.Transcripts, im.Added)
 	}
-	return errors.Join(failures...)
+	return err
 }
 
 // importFromHook gives up on a stdin or a store that makes it wait. The process then ends, and the
@@ -164,7 +148,7 @@ func (a *app) historySearchCommand() *cobra.Command {
 	}
 	addFromFlag(command, &query.From)
 	flags := command.Flags()
-	flags.StringVar(&query.Project, "project", "", "only the sessions in or below a `folder`")
+	flags.StringVar(&query.Project, "project", "", "only the sessions in or below a `FOLDER`")
 	flags.IntVar(&query.Limit, "limit", history.DefaultLimit, "show at most `N` messages")
 	flags.BoolVar(&asJSON, "json", false, "print the messages as JSON")
 	return command

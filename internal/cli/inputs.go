@@ -47,16 +47,16 @@ func (a *app) readInputs(f inputFlags, declared *schema.Field) (*value.Map, erro
 		}
 	}
 	for _, way := range []struct {
-		flag  string
-		pairs []string
-		read  func(field *schema.Field, given string) (value.Value, error)
+		flag, form string
+		pairs      []string
+		read       func(field *schema.Field, given string) (value.Value, error)
 	}{
-		{"--input-file", f.files, a.readInputFile},
-		{"--input-json", f.jsons, func(_ *schema.Field, text string) (value.Value, error) { return value.ParseJSON(text) }},
-		{"--input", f.texts, readInputText},
+		{"--input-file", "NAME=PATH", f.files, a.readInputFile},
+		{"--input-json", "NAME=JSON", f.jsons, func(_ *schema.Field, text string) (value.Value, error) { return value.ParseJSON(text) }},
+		{"--input", "NAME=VALUE", f.texts, readInputText},
 	} {
 		for _, pair := range way.pairs {
-			name, given, err := splitPair(way.flag, pair)
+			name, given, err := splitPair(way.flag, way.form, pair)
 			if err != nil {
 				return nil, err
 			}

@@ -33,13 +33,10 @@ func (a *app) validateLibrary(path string, report *diag.Report) (handled bool) {
 	if err := a.checkAsSteps(lib, report); err != nil {
 		report.Errorf(diag.Pos{File: dir}, "file", "cannot check the agents as steps: %v", err)
 	}
+	outside := a.outside()
+	outside.Library = dir // a library in a folder of another name would not be found
 	for _, file := range lib.Workflows {
-		// Not a.load, which would not find a library in a folder of another name.
-		options := check.Options{Provider: os.Getenv("CONDUCTOR_PROVIDER")}
-		outside := workflow.Outside{Dir: a.dir, Library: dir, LookupEnv: os.LookupEnv, ProviderReplaced: options.Provider != ""}
-		if program := workflow.Load(file, outside, report); program != nil {
-			check.Program(program, options, report)
-		}
+		loadWith(file, outside, check.Options{Provider: os.Getenv("CONDUCTOR_PROVIDER"), Actions: installedActions}, report)
 	}
 	return true
 }

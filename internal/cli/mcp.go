@@ -17,15 +17,12 @@ import (
 )
 
 func (a *app) mcpCommands() []*cobra.Command {
-	var patience time.Duration
+	patience := 20 * time.Second
 	command := &cobra.Command{
 		Use: "mcp", Short: "Serve this project's workflows to a coding CLI, over MCP on stdin and stdout", Args: needs(),
 		Long: "Serve this project's workflows to a coding CLI, over MCP on stdin and stdout.\n\n" +
 			`The CLI starts this itself, once "conductor compile" or "conductor setup" has registered it.`,
 		RunE: func(command *cobra.Command, _ []string) error {
-			if patience <= 0 {
-				return usagef("--wait must be above zero, such as 20s")
-			}
 			var o runOptions
 			var spec local.Spec
 			o.fromEnvironment()
@@ -46,7 +43,7 @@ func (a *app) mcpCommands() []*cobra.Command {
 			})
 		},
 	}
-	command.Flags().DurationVar(&patience, "wait", 20*time.Second, "the longest `TIME` that a call waits for a run at work; keep it below the client's timeout")
+	command.Flags().Var(duration{length: &patience}, "wait", "the longest `TIME` that a call waits for a run at work; keep it below the client's timeout")
 	a.sourceFlag(command)
 	return []*cobra.Command{command}
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -20,13 +21,14 @@ import (
 // runOptions are the flags that run, resume and answer share. A run pins them; a later command
 // changes only those that it names.
 type runOptions struct {
-	provider, model, replies, timeout, events, log string
-	metadata                                       []string
-	skipGates, trustWorkspace, plain, web          bool
-	maxIterations                                  int
-	budgetUSD                                      float64
-	budgetTokens                                   int64
-	temporal                                       temporalFlags
+	provider, model, replies, events, log string
+	timeout                               time.Duration
+	metadata                              []string
+	skipGates, trustWorkspace, plain, web bool
+	maxIterations                         int
+	budgetUSD                             float64
+	budgetTokens                          int64
+	temporal                              temporalFlags
 }
 
 func (o *runOptions) register(command *cobra.Command) {
@@ -36,7 +38,7 @@ func (o *runOptions) register(command *cobra.Command) {
 	flags.StringVar(&o.model, "model", "", "run every agent on the model `NAME`")
 	flags.StringVar(&o.replies, "replies", "", "play the scripted replies in `FILE` in place of every model")
 	flags.BoolVar(&o.skipGates, "skip-gates", false, "take the first option at every gate, and skip questions")
-	flags.StringVar(&o.timeout, "timeout", "", "limit the working `TIME`, such as 90s or 2h")
+	flags.Var(duration{length: &o.timeout}, "timeout", "limit the working `TIME`, such as 90s or 2h")
 	flags.Float64Var(&o.budgetUSD, "budget-usd", 0, "start no model call once `DOLLARS` are spent")
 	flags.Int64Var(&o.budgetTokens, "budget-tokens", 0, "start no model call once `N` tokens are spent")
 	flags.IntVar(&o.maxIterations, "max-iterations", 0, "raise max_iterations to `N`")
@@ -56,7 +58,7 @@ func (o *runOptions) fromEnvironment() {
 }
 
 // apply writes the options into a run's spec.
-func (o *runOptions) apply(command *cobra.Command, spec *local.Spec) (err error) {
+func (o *runOptions) apply(command *cobra.Command, spec *local.Spec) error {
 	if _, known := provider.Lookup(o.provider); o.provider != "" && !known {
 		return fmt.Errorf("unknown provider %q; %s", o.provider, diag.Suggestion(o.provider, provider.Names()))
 	}
@@ -81,13 +83,9 @@ func (o *runOptions) apply(command *cobra.Command, spec *local.Spec) (err error)
 	if changed("trust-workspace") {
 		spec.TrustWorkspace = o.trustWorkspace
 	}
-	if o.timeout != "" {
-		if spec.Timeout, err = workflow.ParseDuration(o.timeout); err != nil {
-			return usagef("--timeout: %w", err)
-		}
-	}
+	spec.Timeout = cmp.Or(o.timeout, spec.Timeout)
 	for _, pair := range o.metadata {
-		key, text, err := splitPair("--metadata", pair)
+		key, text, err := splitPair("--metadata", "KEY=VALUE", pair)
 		if err != nil {
 			return err
 		}

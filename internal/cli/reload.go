@@ -19,19 +19,18 @@ import (
 func (a *app) reload(job *local.Job, f *resumeFlags, report *diag.Report) {
 	old := job.Spec.Bundle
 	options := check.Options{Provider: job.Spec.Provider, Scripted: job.Spec.Replies != nil || f.replies != "", Actions: installedActions}
-	job.Program = workflow.Load(old.Root, workflow.Outside{
-		Dir: old.Dir, Library: old.Library, Mark: old.Mark, ProviderReplaced: options.Provider != "" || options.Scripted,
+	job.Program = loadWith(old.Root, workflow.Outside{
+		Dir: old.Dir, Library: old.Library, Mark: old.Mark,
 		LookupEnv: func(name string) (string, bool) {
 			if content, set := os.LookupEnv(name); set {
 				return content, true
 			}
 			return old.LookupEnv(name)
 		},
-	}, report)
+	}, options, report)
 	if job.Program == nil {
 		return
 	}
-	check.Program(job.Program, options, report)
 	if job.Spec.Bundle = job.Program.Bundle; !report.Failed() {
 		a.notef("Reloaded. %s", changes(old, job.Spec.Bundle))
 	}

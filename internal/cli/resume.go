@@ -1,12 +1,15 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -72,7 +75,12 @@ func (a *app) findRun(s *store.Store, name string, evenFinished bool) (store.Run
 	if statErr == nil && file.IsDir() {
 		file, statErr = os.Stat(filepath.Join(name, workflow.MainFile))
 	}
-	if !errors.Is(err, store.ErrNoRun) || name != "" && statErr != nil {
+	switch isPath := filepath.Base(name) != name || slices.Contains(workflowEndings, strings.TrimPrefix(filepath.Ext(name), ".")); {
+	case !errors.Is(err, store.ErrNoRun):
+		return run, err
+	case name != "" && statErr != nil && isPath:
+		return run, cmp.Or(checkExists(name), checkExists(filepath.Join(name, workflow.MainFile)), err)
+	case name != "" && statErr != nil:
 		return run, err
 	}
 	runs, err := s.Runs()

@@ -3,23 +3,21 @@ package cli
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"os"
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/spf13/cobra"
 
 	"github.com/conductor/conductor/internal/check"
-	"github.com/conductor/conductor/internal/config"
 	"github.com/conductor/conductor/internal/diag"
 	"github.com/conductor/conductor/internal/effect"
 	"github.com/conductor/conductor/internal/local"
 	"github.com/conductor/conductor/internal/provider"
 	"github.com/conductor/conductor/internal/store"
 	"github.com/conductor/conductor/internal/value"
-	"github.com/conductor/conductor/internal/workflow"
 )
 
 type runFlags struct {
@@ -56,11 +54,13 @@ func (a *app) runCommand() *cobra.Command {
 	return command
 }
 
-var runID = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.-]{0,99}$`)
+var runID = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.-]{0,99}$`)
+})
 
 // newRunID returns the id that the user chose, or a random one.
 func newRunID(chosen string) (string, error) {
-	if chosen != "" && !runID.MatchString(chosen) {
+	if chosen != "" && !runID().MatchString(chosen) {
 		return "", usagef(`--run-id takes up to 100 letters, digits, "_", "." and "-", not %q`, chosen)
 	}
 	return cmp.Or(chosen, local.NewRunID()), nil
@@ -122,53 +122,6 @@ func (a *app) run(command *cobra.Command, path string, f *runFlags) error {
 		job.Store = s
 		return a.carry(command.Context(), job, f.runOptions, f.here(s, spec.RunID), local.Start)
 	})
-}
-
-// sourceFlag lets a command that loads workflows name their library.
-func (a *app) sourceFlag(command *cobra.Command) {
-	command.Flags().StringVar(&a.source, "source", "", "the `FOLDER` of the library for \"uses\" (default: the nearest .conductor)")
-}
-
-// load reads and checks a workflow. The program is nil if it could not be read at all.
-func (a *app) load(path string, options check.Options, report *diag.Report) *workflow.Program {
-	options.Actions = installedActions
-	return a.loadWith(path, options, report, os.LookupEnv)
-}
-
-func installedActions() ([]string, error) {
-	dir, err := home()
-	if err != nil {
-		return nil, err
-	}
-	installed, err := config.Load(dir, os.LookupEnv)
-	if err != nil {
-		return nil, err
-	}
-	return slices.Sorted(maps.Keys(installed.Actions)), nil
-}
-
-func (a *app) loadWith(path string, options check.Options, report *diag.Report, lookupEnv func(string) (string, bool)) *workflow.Program {
-	outside := workflow.Outside{Dir: a.dir, Library: a.source, LookupEnv: lookupEnv, ProviderReplaced: options.Provider != "" || options.Scripted}
-	program := workflow.Load(path, outside, report)
-	if program != nil {
-		check.Program(program, options, report)
-	}
-	return program
-}
-
-func (a *app) showWarnings(report *diag.Report) {
-	if findings := report.Findings(); len(findings) > 0 && !a.silent {
-		a.sayf("%s", strings.TrimSuffix(report.Show(findings), "\n"))
-	}
-}
-
-// refusals returns what validate only warns of as errors, since this run would need it.
-func refusals(program *workflow.Program, loaded *diag.Report) error {
-	report := &diag.Report{Sources: loaded.Sources}
-	for _, refusal := range program.Refusals {
-		report.Errorf(refusal.Pos, refusal.Rule, "%s", refusal.Message).Hint = refusal.Hint
-	}
-	return report
 }
 
 func bindInputs(job *local.Job, given *value.Map) error {

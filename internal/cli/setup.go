@@ -49,7 +49,7 @@ func (a *app) setupCommand() *cobra.Command {
 	flags.BoolVar(&f.undo, "undo", false, "take back all that setup wrote")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "list the changes without making them")
 	flags.BoolVar(&f.force, "force", false, "overwrite what was edited or written by hand")
-	flags.StringVar(&f.source, "source", "", "the `folder` of the library whose instructions to install (default: the nearest .conductor)")
+	flags.StringVar(&f.source, "source", "", "the `FOLDER` of the library whose instructions to install (default: the nearest .conductor)")
 	_ = command.RegisterFlagCompletionFunc("target", cobra.FixedCompletions(library.Targets, cobra.ShellCompDirectiveNoFileComp))
 	return command
 }

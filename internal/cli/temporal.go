@@ -16,6 +16,7 @@ import (
 	"github.com/conductor/conductor/internal/diag"
 	"github.com/conductor/conductor/internal/effect"
 	"github.com/conductor/conductor/internal/local"
+	"github.com/conductor/conductor/internal/store"
 	"github.com/conductor/conductor/internal/temporal"
 	"github.com/conductor/conductor/internal/workflow"
 )
@@ -63,6 +64,16 @@ func (t *temporalFlags) with(ctx context.Context, work func(*temporal.Client) er
 	return work(c)
 }
 
+// either runs a command's work on Temporal if that is wanted, or else on this machine's store.
+func (t *temporalFlags) either(ctx context.Context, there func(*temporal.Client) error, here func(*store.Store) error) error {
+	if err := t.stray(); err != nil {
+		return err
+	} else if t.wanted() {
+		return t.with(ctx, there)
+	}
+	return withStore(here)
+}
+
 func (t *temporalFlags) site(ctx context.Context, c *temporal.Client, id string) site {
 	return site{id: id, flags: t.words(), waits: func() ([]local.Wait, error) {
 		s, err := c.Find(ctx, id)
@@ -77,16 +88,16 @@ func (t *temporalFlags) site(ctx context.Context, c *temporal.Client, id string)
 // mistake, as long as the run would pin only its name.
 func (a *app) loadForWorkers(path string, options check.Options, report *diag.Report) *workflow.Program {
 	unset, assumed := map[string]bool{}, map[string]bool{}
-	load := func(report *diag.Report) *workflow.Program {
-		return a.loadWith(path, options, report, func(name string) (string, bool) {
-			if assumed[name] {
-				return "secret", true
-			}
-			content, set := os.LookupEnv(name)
-			unset[name] = !set
-			return content, set
-		})
+	outside := a.outside()
+	outside.LookupEnv = func(name string) (string, bool) {
+		if assumed[name] {
+			return "secret", true
+		}
+		content, set := os.LookupEnv(name)
+		unset[name] = !set
+		return content, set
 	}
+	load := func(report *diag.Report) *workflow.Program { return loadWith(path, outside, options, report) }
 	var trial diag.Report
 	load(&trial)
 	for name, missing := range unset {
@@ -176,17 +187,14 @@ func (a *app) answerOnTemporal(command *cobra.Command, id, choice string, f *ans
 	})
 }
 
-func (a *app) cancelOnTemporal(ctx context.Context, t *temporalFlags, ids []string) error {
-	return t.with(ctx, func(c *temporal.Client) (faults error) {
-		for _, id := range ids {
-			if err := c.Cancel(ctx, id); err != nil {
-				faults = errors.Join(faults, err)
-			} else {
-				a.notef("Run %q is cancelled.", id)
-			}
+func (a *app) cancelOnTemporal(ctx context.Context, c *temporal.Client, ids []string) (faults error) {
+	for _, id := range ids {
+		stopped, err := c.Cancel(ctx, id, func() { a.sayf("The request to cancel run %q is delivered, and waits for a worker.", id) })
+		if faults = errors.Join(faults, err); stopped {
+			a.notef("Run %q is cancelled.", id)
 		}
-		return faults
-	})
+	}
+	return faults
 }
 
 // stray refuses the flags that mean something only on Temporal.
@@ -195,4 +203,25 @@ func (t *temporalFlags) stray() error {
 		return usagef("--task-queue and --blobs are for runs on Temporal; add --temporal HOST:PORT")
 	}
 	return nil
+}
+
+// onlyHere makes a command refuse to work on this machine's runs when those on Temporal are meant.
+func onlyHere(command *cobra.Command) *cobra.Command {
+	var t temporalFlags
+	command.Flags().StringVar(&t.address, "temporal", "", "only `off`, which ignores TEMPORAL_ADDRESS: this command is for local runs")
+	command.PreRunE = func(*cobra.Command, []string) error {
+		if t.wanted() {
+			return usagef(`"runs %s" is not offered on Temporal; with "--temporal off" it works on the runs of this machine`, command.Name())
+		}
+		return nil
+	}
+	return command
+}
+
+// blobsFor returns what a suggested command lacks, after an error that asks for a blob folder.
+func (s site) blobsFor(message string) string {
+	if strings.Contains(message, "--blobs") && !strings.Contains(s.flags, " --blobs ") {
+		return " --blobs FOLDER"
+	}
+	return ""
 }

@@ -59,6 +59,7 @@ func (a *app) testCommand() *cobra.Command {
 	flags.Float64Var(&f.minCoverage, "min-coverage", 0, "fail if less than `PERCENT` of the routes are taken")
 	flags.StringVar(&f.junit, "junit", "", "also write the results to `FILE` as JUnit XML")
 	flags.BoolVar(&f.asJSON, "json", false, "print JSON")
+	a.sourceFlag(command)
 	return command
 }
 
@@ -68,6 +69,7 @@ func (a *app) withRunner(work func(*suite.Runner) error) error {
 		return err
 	}
 	defer runner.Close()
+	runner.Library = a.source
 	if err = work(runner); errors.Is(err, context.Canceled) {
 		return exit(exitInterrupted)
 	}
@@ -75,6 +77,11 @@ func (a *app) withRunner(work func(*suite.Runner) error) error {
 }
 
 func (a *app) test(ctx context.Context, runner *suite.Runner, paths []string, f testFlags) error {
+	for _, path := range paths {
+		if err := checkExists(path); err != nil {
+			return err
+		}
+	}
 	files, err := suite.Find(paths)
 	if err != nil {
 		return err

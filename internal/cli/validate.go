@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -16,16 +15,13 @@ import (
 
 func (a *app) validateCommand() *cobra.Command {
 	var strict, asJSON bool
-	var format string
-	formats := []string{"text", "json", "github"}
+	format := "text"
 	command := &cobra.Command{
 		Use: "validate [FILE...]", Short: "Find a workflow's mistakes without running it",
 		Long:              "Find the mistakes in workflows, or in an agent library, without running anything.\nWith no argument, check the library of the current folder.",
 		ValidArgsFunction: completeWorkflows,
 		RunE: func(command *cobra.Command, paths []string) error {
 			switch {
-			case !slices.Contains(formats, format):
-				return usagef("--format cannot be %q; %s", format, diag.Suggestion(format, formats))
 			case asJSON && command.Flags().Changed("format") && format != "json":
 				return usagef("--json and --format %s contradict each other", format)
 			case asJSON:
@@ -53,8 +49,7 @@ func (a *app) validateCommand() *cobra.Command {
 	a.sourceFlag(command)
 	command.Flags().BoolVar(&strict, "strict", false, "fail on warnings too")
 	command.Flags().BoolVar(&asJSON, "json", false, "print the findings as JSON")
-	command.Flags().StringVar(&format, "format", "text", "print the findings as text, json or github (annotations for Actions)")
-	_ = command.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
+	choiceFlag(command, &format, "format", []string{"text", "json", "github"}, "print the findings as `FORMAT`: text, json or github (annotations for Actions)")
 	return command
 }
 

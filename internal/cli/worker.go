@@ -13,7 +13,7 @@ import (
 
 func (a *app) workerCommands() []*cobra.Command {
 	var t temporalFlags
-	var options temporal.WorkerOptions
+	options := temporal.WorkerOptions{Drain: 5 * time.Minute}
 	command := &cobra.Command{
 		Use:   "worker",
 		Short: "Carry out the runs on a Temporal server",
@@ -29,7 +29,7 @@ func (a *app) workerCommands() []*cobra.Command {
 	flags := command.Flags()
 	flags.Lookup("temporal").Usage = "the Temporal server's `HOST:PORT` (default: TEMPORAL_ADDRESS, or localhost:7233)"
 	flags.IntVar(&options.Concurrency, "concurrency", 50, "carry out at most `N` requests at once")
-	flags.DurationVar(&options.Drain, "drain", 5*time.Minute, "when told to stop, give requests this `TIME` to finish")
+	flags.Var(duration{length: &options.Drain, orZero: true}, "drain", "when told to stop, give requests this `TIME` to finish")
 	return []*cobra.Command{command}
 }
 
@@ -37,8 +37,6 @@ func (a *app) work(ctx context.Context, t temporalFlags, options temporal.Worker
 	switch {
 	case options.Concurrency < 1:
 		return usagef("--concurrency must be at least 1")
-	case options.Drain < 0:
-		return usagef("--drain must not be negative")
 	case t.address == "off":
 		return usagef("a worker needs a Temporal server; give --temporal HOST:PORT")
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -90,7 +89,7 @@ func (c *compiler) model(a *library.Agent) string {
 		return name // the built-in tiers are its aliases
 	case id == "":
 		c.notef(diag.Pos{File: filepath.Join(c.lib.Dir, "models.yaml")}, "the tier %q has no model for it, so those agents use the session's", name)
-	case own.Value == "" && id == name && c.target.foreignModel != nil && c.target.foreignModel.MatchString(id):
+	case own.Value == "" && id == name && c.target.foreignModel != nil && c.target.foreignModel().MatchString(id):
 		c.notef(pos, "it has no model %q, so the agent uses the session's; a tier can name one for each CLI", id)
 	default:
 		return id
@@ -114,7 +113,7 @@ func (c *compiler) tools(listed []library.Text) []string {
 		if server, tool, ok := c.lib.MCPTool(word.Value); ok && known == nil {
 			found = strings.Fields(c.target.mcpTool(server, tool))
 		}
-		if len(found) == 0 && c.target.ownTool.MatchString(word.Value) {
+		if len(found) == 0 && c.target.ownTool().MatchString(word.Value) {
 			found = []string{word.Value}
 		}
 		if len(found) == 0 {
@@ -177,8 +176,8 @@ func agentBody(a *library.Agent) string {
 	return library.Tidy(b.String())
 }
 
-var notInSlug = regexp.MustCompile(`[^a-z0-9_-]+`)
+var notInSlug = lazyRegexp(`[^a-z0-9_-]+`)
 
 func slug(name string) string {
-	return strings.Trim(notInSlug.ReplaceAllString(strings.ToLower(name), "-"), "-")
+	return strings.Trim(notInSlug().ReplaceAllString(strings.ToLower(name), "-"), "-")
 }

@@ -1,7 +1,6 @@
 package compile
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
@@ -24,11 +23,11 @@ var claude = &target{
 	},
 	agentKeys: strings.Fields("skills disallowedTools permissionMode maxTurns mcpServers hooks memory background effort isolation color initialPrompt"),
 	skillKeys: strings.Fields("license compatibility metadata allowed-tools argument-hint arguments when_to_use model effort context agent hooks paths shell disable-model-invocation user-invocable"),
-	ownTool:   regexp.MustCompile(`^(Agent|Task\w*|Skill|TodoWrite|NotebookEdit|MultiEdit|PowerShell|LSP|Monitor|ToolSearch|AskUserQuestion|(Enter|Exit)(PlanMode|Worktree)|BashOutput|KillShell|(List|Read)McpResources?Tool|[A-Z]\w*\(.*\))$`),
+	ownTool:   lazyRegexp(`^(Agent|Task\w*|Skill|TodoWrite|NotebookEdit|MultiEdit|PowerShell|LSP|Monitor|ToolSearch|AskUserQuestion|(Enter|Exit)(PlanMode|Worktree)|BashOutput|KillShell|(List|Read)McpResources?Tool|[A-Z]\w*\(.*\))$`),
 	mcpTool:   func(server, tool string) string { return "mcp__" + server + "__" + tool },
 
 	delegate:     "the `Agent` tool, in the foreground",
-	foreignModel: regexp.MustCompile(`^(gpt-|o\d|gemini-)`),
+	foreignModel: lazyRegexp(`^(gpt-|o\d|gemini-)`),
 	event:        func(e library.Event) string { return e.Claude },
 	command:      (*compiler).commandAsSkill,
 	server:       claudeServer,

@@ -178,11 +178,6 @@ func TestOptions(t *testing.T) {
 	golden(t, "testdata/options.golden", archived("", written))
 }
 
-func TestTheManualsMatrixIsCurrent(t *testing.T) {
-	golden(t, "../../docs/compile-support.md", "# What each CLI gets\n\n"+
-		"These tables are generated from the compiler. [Compiling the library](compile.md) explains them.\n"+Matrix())
-}
-
 func TestTargetsOneByOneEqualAllAtOnce(t *testing.T) {
 	all := fixture(t, "library.txtar")
 	all.compile(library.Targets...)

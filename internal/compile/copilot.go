@@ -3,7 +3,6 @@ package compile
 import (
 	"cmp"
 	"encoding/json"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -27,7 +26,7 @@ var copilot = &target{
 	},
 	agentKeys: strings.Fields("skills mcp-servers reasoning-effort infer disable-model-invocation user-invocable"),
 	skillKeys: strings.Fields("license compatibility metadata allowed-tools argument-hint disable-model-invocation user-invocable"),
-	ownTool:   regexp.MustCompile(`^(agent|task|skill|sql|shell|web|todo|ask_user|rg|apply_patch|powershell|semantic_code_search|(read|stop|list)_(bash|powershell)|(read|write)_agent|list_agents|[\w.-]+/([\w.-]+|\*))$`),
+	ownTool:   lazyRegexp(`^(agent|task|skill|sql|shell|web|todo|ask_user|rg|apply_patch|powershell|semantic_code_search|(read|stop|list)_(bash|powershell)|(read|write)_agent|list_agents|[\w.-]+/([\w.-]+|\*))$`),
 	mcpTool:   func(server, tool string) string { return server + "/" + tool },
 
 	delegate: "the `task` tool in `sync` mode",

@@ -3,7 +3,6 @@ package compile
 import (
 	"fmt"
 	"math"
-	"regexp"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
@@ -27,7 +26,7 @@ var gemini = &target{
 	},
 	agentKeys: strings.Fields("kind display_name mcp_servers temperature max_turns timeout_mins"),
 	skillKeys: strings.Fields("license compatibility metadata"),
-	ownTool:   regexp.MustCompile(`^(read_many_files|list_directory|write_todos|activate_skill|ask_user|invoke_agent|get_internal_docs|(enter|exit)_plan_mode|read_mcp_resource|list_mcp_resources|mcp_\*|mcp_[A-Za-z0-9.:-]+_(\*|[\w.:-]*[A-Za-z0-9][\w.:-]*))$`),
+	ownTool:   lazyRegexp(`^(read_many_files|list_directory|write_todos|activate_skill|ask_user|invoke_agent|get_internal_docs|(enter|exit)_plan_mode|read_mcp_resource|list_mcp_resources|mcp_\*|mcp_[A-Za-z0-9.:-]+_(\*|[\w.:-]*[A-Za-z0-9][\w.:-]*))$`),
 	mcpTool: func(server, tool string) string {
 		if strings.Contains(server, "_") { // it takes the server's name to end at the first underscore
 			return ""
@@ -36,7 +35,7 @@ var gemini = &target{
 	},
 
 	delegate:     "the `invoke_agent` tool",
-	foreignModel: regexp.MustCompile(`^(gpt-|o\d|claude-)`),
+	foreignModel: lazyRegexp(`^(gpt-|o\d|claude-)`),
 	event:        func(e library.Event) string { return e.Gemini },
 	command:      geminiCommand,
 	server:       geminiServer,
@@ -53,19 +52,19 @@ type commandTOML struct {
 
 var (
 	// A shell command whose output becomes part of a prompt, in Markdown and in TOML.
-	markdownShell = regexp.MustCompile("!`([^`{}\n]+)`")
-	tomlShell     = regexp.MustCompile("!\\{([^`{}\n]+)\\}")
-	oneArgument   = regexp.MustCompile(`\$(\d\b|ARGUMENTS\[)`)
+	markdownShell = lazyRegexp("!`([^`{}\n]+)`")
+	tomlShell     = lazyRegexp("!\\{([^`{}\n]+)\\}")
+	oneArgument   = lazyRegexp(`\$(\d\b|ARGUMENTS\[)`)
 )
 
 func geminiCommand(c *compiler, command *library.Command) {
 	for _, entry := range command.Keys {
 		c.notef(entry.Pos, "its commands have no %q, so that is left out", entry.Key)
 	}
-	if oneArgument.MatchString(command.Body) {
+	if oneArgument().MatchString(command.Body) {
 		c.notef(command.Pos, "it fills in only $ARGUMENTS as a whole, not single arguments such as $0")
 	}
-	prompt := strings.ReplaceAll(markdownShell.ReplaceAllString(command.Body, "!{$1}"), "$ARGUMENTS", "{{args}}")
+	prompt := strings.ReplaceAll(markdownShell().ReplaceAllString(command.Body, "!{$1}"), "$ARGUMENTS", "{{args}}")
 	text, _ := toml.Marshal(commandTOML{command.Description, prompt + "\n"}) // two strings
 	c.file(fmt.Sprintf(c.at.command, command.Name), string(text))
 }

@@ -1,18 +1,16 @@
 package compile
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
-	"go.yaml.in/yaml/v4"
-
+	"github.com/conductor/conductor/internal/diag"
 	"github.com/conductor/conductor/internal/document"
+	"github.com/conductor/conductor/internal/document/edit"
 	"github.com/conductor/conductor/internal/library"
 	"github.com/conductor/conductor/internal/value"
 )
@@ -169,11 +167,11 @@ func (im *importer) server(file, name string, native, imported *value.Map) {
 	}
 }
 
-var secretName = regexp.MustCompile(`(?i)(key|token|secret|password|authorization)$`)
+var secretName = lazyRegexp(`(?i)(key|token|secret|password|authorization)$`)
 
 func (im *importer) warnOfSecret(file string, key []string, v value.Value) {
 	for key, v := range leaves(key, v) {
-		if text := asText(v); text != "" && !strings.Contains(text, "$") && secretName.MatchString(key[len(key)-1]) {
+		if text := asText(v); text != "" && !strings.Contains(text, "$") && secretName().MatchString(key[len(key)-1]) {
 			im.notef(file, "%q looks like a secret; write ${VARIABLE} in its place before you commit the library and its manifest", strings.Join(key, "."))
 		}
 	}
@@ -186,50 +184,44 @@ func (im *importer) merge(name string, added *value.Map, wrappers ...string) err
 	}
 	name = path.Join(library.Folder, name)
 	old, _ := im.disk.ReadFile(name)
-	var into, from yaml.Node
-	if err := cmp.Or(yaml.Unmarshal([]byte(old), &into), yaml.Unmarshal([]byte(yamlText(added)), &from)); err != nil {
-		return fmt.Errorf("cannot add to %q: %w", name, err)
-	}
-	if len(into.Content) == 0 || into.Content[0].Kind != yaml.MappingNode {
-		im.gifts[name] = strings.TrimLeft(strings.TrimRight(old, "\n")+"\n", "\n") + yamlText(added)
+	if strings.TrimSpace(old) == "" {
+		im.gifts[name] = yamlText(added)
 		return nil
 	}
-	root := into.Content[0]
-	for pair := range slices.Chunk(root.Content, 2) {
-		if slices.Contains(wrappers, pair[0].Value) {
-			root = pair[1]
+	var report diag.Report
+	tree := document.Parse(name, old, &report)
+	if report.Failed() {
+		return &report
+	}
+	var at edit.Path
+	held := tree.Value()
+	for key, v := range asMap(held).All() {
+		if slices.Contains(wrappers, key) {
+			at, held = edit.Path{key}, v
 		}
 	}
-	mergeNodes(root, from.Content[0])
-	var text strings.Builder
-	encoder := yaml.NewEncoder(&text)
-	encoder.SetIndent(2)
-	err := errors.Join(encoder.Encode(&into), encoder.Close())
-	im.gifts[name] = text.String()
-	return err
+	text, err := edit.Set(old, at, joined(held, added))
+	if err != nil {
+		return fmt.Errorf("cannot add to %q: %w", name, err)
+	}
+	im.gifts[name] = text
+	return nil
 }
 
-// mergeNodes works on YAML's own tree, which holds the user's comments.
-func mergeNodes(into, from *yaml.Node) {
-	switch {
-	case into.Kind == yaml.AliasNode:
-		*into = *into.Alias
-		into.Anchor, into.Content = "", slices.Clone(into.Content)
-		mergeNodes(into, from)
-	case into.Kind != from.Kind:
-		*into = *from // it was empty
-	case into.Kind == yaml.SequenceNode:
-		into.Content = append(into.Content, from.Content...)
-	case into.Kind == yaml.MappingNode:
-	pairs:
-		for pair := range slices.Chunk(from.Content, 2) {
-			for old := range slices.Chunk(into.Content, 2) {
-				if old[0].Value == pair[0].Value {
-					mergeNodes(old[1], pair[1])
-					continue pairs
-				}
-			}
-			into.Content = append(into.Content, pair...)
+// joined returns old with the items and keys of added after its own. Its scalars stay.
+func joined(old, added value.Value) value.Value {
+	switch added := added.(type) {
+	case []value.Value:
+		return slices.Concat(asList(old), added)
+	case *value.Map:
+		m := asMap(old).With(nil)
+		for key, v := range added.All() {
+			m.Set(key, joined(get(m, key), v))
 		}
+		return m
 	}
+	if old == nil {
+		return added
+	}
+	return old
 }

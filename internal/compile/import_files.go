@@ -5,7 +5,6 @@ import (
 	"maps"
 	"os"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -235,7 +234,7 @@ func (im *importer) commands() {
 					im.notef(file, `its key %q is not imported: Gemini reads only "description" and "prompt"`, key)
 				}
 			}
-			body := tomlShell.ReplaceAllString(strings.ReplaceAll(command.Prompt, "{{args}}", "$ARGUMENTS"), "!`$1`")
+			body := tomlShell().ReplaceAllString(strings.ReplaceAll(command.Prompt, "{{args}}", "$ARGUMENTS"), "!`$1`")
 			im.give(file, "skill", name, "commands/"+name+".md", markdown(object("description", command.Description), library.Tidy(body)))
 		}
 	}
@@ -259,12 +258,12 @@ func (im *importer) mainInstructions(file, name string) {
 	}
 }
 
-var fileImport = regexp.MustCompile(`(?:^|\s)@([\w.][\w./-]*\w)`)
+var fileImport = lazyRegexp(`(?:^|\s)@([\w.][\w./-]*\w)`)
 
 // tiedToFolder reports Claude Code's instructions with an "@PATH" that would lead nowhere from the
 // main file.
 func (im *importer) tiedToFolder(file, body string) bool {
-	for _, match := range fileImport.FindAllStringSubmatch(body, -1) {
+	for _, match := range fileImport().FindAllStringSubmatch(body, -1) {
 		if _, err := os.Stat(im.disk.Abs(path.Join(path.Dir(file), match[1]))); err == nil && file != im.at.instructions {
 			im.notef(file, "left as it is, not imported: %q is a path from its folder, and would break in %s", "@"+match[1], im.at.instructions)
 			return true

@@ -208,3 +208,25 @@ func TestImportedFilesMoveAndComeBack(t *testing.T) {
 	p.clean()
 	same(t, p.native(), before)
 }
+
+func TestImportAddsToTheLibraryInPlace(t *testing.T) {
+	const name, added = library.Folder + "/hooks.yaml", "command: new"
+	for _, old := range []string{
+		"# None yet\n",
+		"hooks: # none yet\n",
+		"# Mine\nStop:\n    - command:   'old'   # stays\n\nSessionStart: [{command: other}]\n",
+		"hooks:\n  SessionStart: &same\n    - command: old\n  Stop: *same\n",
+	} {
+		p := project{t, t.TempDir()}.write(files{name: old, claude.project.settings: `{"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "new"}]}]}}`})
+		p.importFrom("claude")
+		got := p.read(true)[name]
+		for line := range strings.Lines(old) {
+			if !strings.Contains(line, "*same") && !strings.Contains(got, line) {
+				t.Errorf("the line %q is gone from\n%s", line, got)
+			}
+		}
+		if strings.Count(got, added) != 1 {
+			t.Errorf("want the hook once in\n%s", got)
+		}
+	}
+}

@@ -2,7 +2,6 @@ package compile
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/conductor/conductor/internal/compile/owned"
@@ -37,7 +36,7 @@ func (c *compiler) instructions() {
 	}
 }
 
-var agentsImport = regexp.MustCompile(`(^|\s)@(\./)?AGENTS\.md\b`)
+var agentsImport = lazyRegexp(`(^|\s)@(\./)?AGENTS\.md\b`)
 
 // needsAgentsFile reports whether the project has an AGENTS.md that the target would not read.
 func (c *compiler) needsAgentsFile() bool {
@@ -45,5 +44,5 @@ func (c *compiler) needsAgentsFile() bool {
 	for _, layer := range c.lib.Instructions {
 		text += "\n" + layer.Body
 	}
-	return !c.User && c.existing(agentsFile) != "" && !agentsImport.MatchString(text) && !sameFile(c.tree.Root, agentsFile, c.at.instructions)
+	return !c.User && c.existing(agentsFile) != "" && !agentsImport().MatchString(text) && !sameFile(c.tree.Root, agentsFile, c.at.instructions)
 }

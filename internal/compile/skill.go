@@ -63,7 +63,7 @@ func (c *compiler) commandAsSkill(command *library.Command) {
 	if strings.Contains(command.Body, "!{") || strings.Contains(command.Body, "@{") {
 		c.notef(command.Pos, "only Gemini fills in !{...} and @{...}, so they stay as text")
 	}
-	if c.target.name == "copilot" && markdownShell.MatchString(command.Body) {
+	if c.target.name == "copilot" && markdownShell().MatchString(command.Body) {
 		c.notef(command.Pos, "it does not run the !`...` of a command, so that stays as text")
 	}
 	firstLine, _, _ := strings.Cut(strings.TrimLeft(command.Body, "# \t\n"), "\n")

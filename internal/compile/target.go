@@ -2,6 +2,7 @@ package compile
 
 import (
 	"regexp"
+	"sync"
 
 	"github.com/conductor/conductor/internal/library"
 )
@@ -14,11 +15,11 @@ type target struct {
 	// The front matter that it accepts, besides name and description, and an agent's model and tools.
 	agentKeys, skillKeys []string
 	// ownTool matches the names of its tools that no other CLI has.
-	ownTool *regexp.Regexp
+	ownTool func() *regexp.Regexp
 	// mcpTool spells a tool of an MCP server, or "*", for an agent's list. It returns "" if it cannot.
 	mcpTool func(server, tool string) string
 	// foreignModel matches the ids of models that it cannot reach.
-	foreignModel *regexp.Regexp
+	foreignModel func() *regexp.Regexp
 	// delegate tells its model how to start a subagent and wait for the answer.
 	delegate string
 
@@ -41,3 +42,8 @@ type layout struct {
 }
 
 var targets = []*target{claude, copilot, gemini}
+
+// lazyRegexp compiles a pattern at its first use, so that other commands do not pay for it as they start.
+func lazyRegexp(pattern string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
+}

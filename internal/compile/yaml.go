@@ -1,7 +1,6 @@
 package compile
 
 import (
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -67,12 +66,12 @@ func yamlFlow(v value.Value, inside bool) string {
 }
 
 var (
-	plainText = regexp.MustCompile(`^[A-Za-z]([\w ,./()-]*[\w.)])?$`)
-	notText   = regexp.MustCompile(`(?i)^(y|n|yes|no|on|off|true|false|null|e\d+)$|---`)
+	plainText = lazyRegexp(`^[A-Za-z]([\w ,./()-]*[\w.)])?$`)
+	notText   = lazyRegexp(`(?i)^(y|n|yes|no|on|off|true|false|null|e\d+)$|---`)
 )
 
 func yamlScalar(text string) string {
-	if plainText.MatchString(text) && !notText.MatchString(text) {
+	if plainText().MatchString(text) && !notText().MatchString(text) {
 		return text
 	}
 	return yamlQuoted(text)

@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/conductor/conductor/internal/document/edit"
 	"github.com/conductor/conductor/internal/jinja"
@@ -28,7 +29,7 @@ func (a *amender) renameStep(field spot, name string) {
 		switch {
 		case text == old && (s.namesWayOn() || s.namesRole()):
 			text = name
-		case isOf[workflow.Ref](s), s.is("path") && strings.Contains(text, "-") && plainPath.MatchString(text):
+		case isOf[workflow.Ref](s), s.is("path") && strings.Contains(text, "-") && plainPath().MatchString(text):
 			if rest, names := strings.CutPrefix(text, old); names && (rest == "" || rest[0] == '.' || rest == "?") {
 				text = name + rest
 			}
@@ -47,10 +48,16 @@ func (a *amender) renameStep(field spot, name string) {
 }
 
 var (
-	plainPath  = regexp.MustCompile(`^[\pL_][\pL\pN_.-]*$`)
-	identifier = regexp.MustCompile(`^[\pL_][\pL\pN_]*$`)
+	plainPath = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^[\pL_][\pL\pN_.-]*$`)
+	})
+	identifier = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^[\pL_][\pL\pN_]*$`)
+	})
 	// pathSegment is the start of name.attribute['key'][0].get('key'), or of what is left of it.
-	pathSegment = regexp.MustCompile(`^\s*(?:\.get\(|\.?\s*[\pL\pN_]+|\[\s*(?:'[^']*'|"[^"]*"|\d+)\s*\])`)
+	pathSegment = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^\s*(?:\.get\(|\.?\s*[\pL\pN_]+|\[\s*(?:'[^']*'|"[^"]*"|\d+)\s*\])`)
+	})
 )
 
 func jinjaText(text string) string {
@@ -63,9 +70,9 @@ func jinjaText(text string) string {
 // jinjaMember writes how a template reaches a name, after a dot or at the start.
 func jinjaMember(of, name string) string {
 	switch {
-	case !identifier.MatchString(name) && of == "":
+	case !identifier().MatchString(name) && of == "":
 		return workflow.Root + "[" + jinjaText(name) + "]"
-	case !identifier.MatchString(name):
+	case !identifier().MatchString(name):
 		return of + "[" + jinjaText(name) + "]"
 	}
 	return strings.TrimPrefix(of+"."+name, ".")
@@ -111,7 +118,7 @@ func (k *sketch) leadsToStep(path []string) bool {
 
 func replaceSegment(text string, offset, index int, name string) string {
 	for at := 0; ; at++ {
-		segment := pathSegment.FindString(text[offset:])
+		segment := pathSegment().FindString(text[offset:])
 		switch {
 		case segment == "" || strings.HasSuffix(segment, "("):
 			return text

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/conductor/conductor/internal/graph"
+	"github.com/conductor/conductor/internal/price"
 	"github.com/conductor/conductor/internal/service"
 	"github.com/conductor/conductor/internal/value"
 )
@@ -37,13 +38,10 @@ func (l language) duration(d time.Duration) string {
 }
 
 func (l language) cost(dollars *float64) string {
-	switch {
-	case dollars == nil:
+	if dollars == nil {
 		return l.t("common.unknown")
-	case *dollars < 1:
-		return "$" + l.decimal(*dollars, 4)
 	}
-	return "$" + l.decimal(*dollars, 2)
+	return strings.Replace(price.Format(*dollars), ".", l.marks().decimal, 1)
 }
 
 var plainCron = regexp.MustCompile(`^([0-5]?\d) ([0-2]?\d) \* \* ([0-7*]|1-5)$`)

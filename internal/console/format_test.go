@@ -46,7 +46,7 @@ func BenchmarkWorstMarkdown(b *testing.B) {
 func TestWording(t *testing.T) {
 	for _, c := range [][2]string{
 		{english.number(1234567), "1,234,567"}, {german.number(1000), "1.000"}, {german.duration(2500 * time.Millisecond), "2,5 s"},
-		{english.duration(72 * time.Hour), "3 days"}, {english.cost(nil), "unknown"}, {english.cost(new(0.01234)), "$0.0123"},
+		{english.duration(72 * time.Hour), "3 days"}, {english.cost(nil), "unknown"}, {english.cost(new(0.00123)), "$0.0012"},
 		{english.t("count.roles", "n", 1), "1 role"}, {german.t("count.roles", "n", 2), "2 Rollen"},
 		{english.trigger(service.Trigger{Cron: "5 7 * * 1-5", Timezone: "Europe/Berlin"}), "Weekdays at 07:05 Europe/Berlin"},
 		{german.trigger(service.Trigger{Cron: "0 18 * * 7"}), "Sonntags um 18:00 UTC"}, {english.trigger(service.Trigger{Cron: "*/5 * * * *"}), "*/5 * * * * (UTC)"},

@@ -74,7 +74,7 @@ func TestWording(t *testing.T) {
 	}
 	for _, c := range [][2]string{
 		{And(many[:1]), `"0"`}, {And(many[:3]), `"0", "1" and "2"`}, {Or(many)[len(Or(many))-14:], `"23" or 6 more`},
-		{Count(1, "step"), "1 step"}, {Count(0, "step"), "0 steps"},
+		{Count(1, "step"), "1 step"}, {Count(0, "step"), "0 steps"}, {Count(1, "retry"), "1 retry"}, {Count(2, "retry"), "2 retries"}, {Count(2, "key"), "2 keys"},
 	} {
 		if c[0] != c[1] {
 			t.Errorf("got %s, want %s", c[0], c[1])

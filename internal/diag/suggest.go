@@ -77,9 +77,11 @@ func join(names []string, conjunction string) string {
 	return strings.Join(quoted[:len(quoted)-1], ", ") + " " + conjunction + " " + quoted[len(quoted)-1]
 }
 
-// Count puts a number before a noun that takes a plain "s": "1 step", "2 steps".
+// Count puts a number before a regular noun: "1 step", "2 steps", "2 retries".
 func Count(n int, noun string) string {
-	if n != 1 {
+	if stem, hasY := strings.CutSuffix(noun, "y"); n != 1 && hasY && strings.TrimRight(stem, "aeiou") == stem {
+		noun = stem + "ies"
+	} else if n != 1 {
 		noun += "s"
 	}
 	return strconv.Itoa(n) + " " + noun

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/conductor/conductor/internal/realpath"
 	"github.com/conductor/conductor/internal/store"
 )
 
@@ -185,7 +186,8 @@ func TestTextIsNeverSyntax(t *testing.T) {
 
 func TestAHookImportsItsSessionAlone(t *testing.T) {
 	r := newRig(t)
-	app, here := filepath.Join(realPath(r.home), "app"), filepath.Join(realPath(r.home), "app2")
+	home, _ := realpath.Of(r.home)
+	app, here := filepath.Join(home, "app"), filepath.Join(home, "app2")
 	path := r.add("p/s.jsonl", said("1", "mark"))
 	r.add("p/s/subagents/a.jsonl", said("2", "mark"))
 	r.add("p/other.jsonl", said("3", "mark"))

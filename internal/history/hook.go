@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
+
+	"github.com/conductor/conductor/internal/realpath"
 )
 
 // ImportHook reads the JSON that a CLI gives a hook, and imports that session. Its project is the
@@ -40,7 +42,8 @@ func (im *Importer) ImportHook(ctx context.Context, input io.Reader, home, dir s
 	if millis, isCopilot := event.Time.(float64); isCopilot {
 		awaitWrite(ctx, path, time.UnixMilli(int64(millis)))
 	}
-	project := cmp.Or(event.Cwd, realPath(dir))
+	dir, _ = realpath.Of(dir) // or else as it is
+	project := cmp.Or(event.Cwd, dir)
 	// Claude Code keeps the transcripts of subagents beside the session's.
 	for _, path := range []string{path, filepath.Join(strings.TrimSuffix(path, ".jsonl"), "subagents")} {
 		if _, err := os.Stat(path); err != nil { // a session may end before it has one
@@ -51,12 +54,6 @@ func (im *Importer) ImportHook(ctx context.Context, input io.Reader, home, dir s
 		}
 	}
 	return nil
-}
-
-// realPath follows links, if it can.
-func realPath(path string) string {
-	resolved, _ := filepath.EvalSymlinks(path)
-	return cmp.Or(resolved, path)
 }
 
 // awaitWrite waits a moment for a file to be written after a time. Copilot writes its transcript

@@ -20,6 +20,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/conductor/conductor/internal/realpath"
 	"github.com/conductor/conductor/internal/secret"
 	"github.com/conductor/conductor/internal/store"
 )
@@ -68,7 +69,7 @@ func (im *Importer) Import(ctx context.Context, path string) error { return im.w
 func (im *Importer) walk(ctx context.Context, root, project string) error {
 	root, err := filepath.Abs(root)
 	if err == nil {
-		root, err = filepath.EvalSymlinks(root)
+		root, err = realpath.Of(root) // the walk says if it is not there
 	}
 	if err != nil {
 		return err

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/conductor/conductor/internal/realpath"
 	"github.com/conductor/conductor/internal/store"
 	"github.com/conductor/conductor/internal/terminal"
 )
@@ -52,7 +53,8 @@ func Search(s *store.Store, q Query) ([]Hit, error) {
 		if err != nil {
 			return nil, err
 		}
-		filter.Projects = []string{dir, realPath(dir)}
+		resolved, _ := realpath.Of(dir) // or else as it is
+		filter.Projects = []string{dir, resolved}
 	}
 	hits, patterns := []Hit{}, patternsOf(words)
 	err := s.FindMessages(filter, cmp.Or(q.Limit, DefaultLimit), func(m store.Message) {

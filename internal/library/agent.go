@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/conductor/conductor/internal/diag"
 	"github.com/conductor/conductor/internal/document"
@@ -191,13 +192,15 @@ func (r Reader) include(n *document.Node) string {
 	return ""
 }
 
-var statusLine = regexp.MustCompile(`^\s*([\pL\pN_][\pL\pN_.-]*?)\s*(?:(?:→|->|=>)\s*(\S.*?))?\s*$`)
+var statusLine = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^\s*([\pL\pN_][\pL\pN_.-]*?)\s*(?:(?:→|->|=>)\s*(\S.*?))?\s*$`)
+})
 
 // statusCodes reads a list of "CODE", "CODE -> agent" or {CODE: agent}, or one such map.
 func (r Reader) statusCodes(n *document.Node) []Status {
 	var codes []Status
 	add := func(line string, pos diag.Pos) {
-		switch match := statusLine.FindStringSubmatch(line); {
+		switch match := statusLine().FindStringSubmatch(line); {
 		case match == nil:
 			r.Report.Errorf(pos, "value", "%.60q is not a status code", line).Hintf(`write one word, and perhaps who goes on: "READY -> reviewer"`)
 		case slices.ContainsFunc(codes, func(s Status) bool { return s.Code == match[1] }):

@@ -13,6 +13,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/conductor/conductor/internal/diag"
 	"github.com/conductor/conductor/internal/document"
@@ -187,13 +188,17 @@ func (r Reader) stray(path, layout string) {
 
 // Names become parts of paths on every system.
 var (
-	validName    = regexp.MustCompile(`^[A-Za-z0-9]([A-Za-z0-9_.-]{0,62}[A-Za-z0-9_])?$`)
-	reservedName = regexp.MustCompile(`(?i)^(con|prn|aux|nul|com\d|lpt\d)(\.|$)`)
+	validName = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^[A-Za-z0-9]([A-Za-z0-9_.-]{0,62}[A-Za-z0-9_])?$`)
+	})
+	reservedName = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`(?i)^(con|prn|aux|nul|com\d|lpt\d)(\.|$)`)
+	})
 )
 
 // ValidName reports whether an agent, skill, command or server may have this name.
 func ValidName(name string) bool {
-	return validName.MatchString(name) && !reservedName.MatchString(name)
+	return validName().MatchString(name) && !reservedName().MatchString(name)
 }
 
 func (r Reader) checkName(name string, pos diag.Pos) {

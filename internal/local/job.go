@@ -40,7 +40,14 @@ func (j *Job) Redact(given *value.Map) *value.Map {
 	if given == nil {
 		return nil
 	}
-	return value.MapStrings(given, j.Secrets.Redact).(*value.Map)
+	redacted := &value.Map{}
+	for name, v := range given.All() {
+		if j.Program.Root().Input.Property(name) == nil { // a declared name is the workflow's own word
+			name = j.Secrets.Redact(name)
+		}
+		redacted.Set(name, value.MapStringsAndKeys(v, j.Secrets.Redact))
+	}
+	return redacted
 }
 
 // Reopen prepares a stored run from what it pinned.

@@ -36,7 +36,7 @@ func (s *server) put(_ context.Context, in putArgs) (entry, error) {
 	}
 	// Nothing ever resolves these, so a secret is stored as the name that people know it by.
 	hide := func(text string) string { return job.Spec.Bundle.Mark.Show(job.Secrets.Redact(text)) }
-	note := store.Note{Group: hide(in.Group), Kind: hide(in.Kind), Data: value.JSON(redact(in.Value.V, hide))}
+	note := store.Note{Group: hide(in.Group), Kind: hide(in.Kind), Data: value.JSON(value.MapStringsAndKeys(in.Value.V, hide))}
 	return entry{Group: note.Group, Kind: note.Kind}, s.Store.PutNote(run, note)
 }
 

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/conductor/conductor/internal/provider/modeltest"
+	"github.com/conductor/conductor/internal/realpath"
 )
 
 const team = `
@@ -201,7 +202,8 @@ func TestAStepIsOfferedInItsWorktree(t *testing.T) {
 	now := c.play("w.yaml", nil)
 	c.offers(now, "waiting a")
 	dir := now.Steps[0].Dir
-	if _, err := os.Stat(filepath.Join(dir, "w.yaml")); err != nil || realPath(dir) == realPath(c.Project) {
+	way, _, _ := realpath.Within(c.Project, dir)
+	if _, err := os.Stat(filepath.Join(dir, "w.yaml")); err != nil || way == "." {
 		t.Fatalf("the step's folder is %s: %v", dir, err)
 	}
 	c.offers(c.call("run_cancel", args{"run": now.Run}), "cancelled")

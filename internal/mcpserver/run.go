@@ -182,41 +182,12 @@ func (s *server) submit(ctx context.Context, in submitArgs) (state, error) {
 		output := in.Output.V
 		if len(wait.Part.Schema) > 0 {
 			var faults []string
-			if output, faults = schema.FromJSON(string(wait.Part.Schema)).Extract(asText(output)); faults != nil {
+			if output, faults = schema.FromJSON(string(wait.Part.Schema)).Extract(value.Text(output)); faults != nil {
 				return engine.Answer{}, fmt.Errorf("the output does not fit the step's output_schema:\n- %.4000s\nThe step stays open; submit the whole output again", strings.Join(faults, "\n- "))
 			}
 		}
-		return engine.Answer{Text: asText(redact(output, job.Secrets.Redact))}, nil
+		return engine.Answer{Text: value.Text(value.MapStringsAndKeys(output, job.Secrets.Redact))}, nil
 	})
-}
-
-// redact hides the secrets in a value's text and in its keys.
-func redact(v value.Value, hide func(string) string) value.Value {
-	switch v := v.(type) {
-	case string:
-		return hide(v)
-	case []value.Value:
-		list := make([]value.Value, len(v))
-		for i, item := range v {
-			list[i] = redact(item, hide)
-		}
-		return list
-	case *value.Map:
-		m := &value.Map{}
-		for key, member := range v.All() {
-			m.Set(hide(key), redact(member, hide))
-		}
-		return m
-	}
-	return v
-}
-
-// asText returns text as it is, and any other value as JSON.
-func asText(v value.Value) string {
-	if text, ok := v.(string); ok {
-		return text
-	}
-	return value.JSON(v)
 }
 
 type answerArgs struct {

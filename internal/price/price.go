@@ -2,6 +2,7 @@
 package price
 
 import (
+	"fmt"
 	"regexp"
 	"strings"
 	"sync"
@@ -81,4 +82,15 @@ func respell(model string) string {
 		model = strings.ReplaceAll(model, ".", "-")
 	}
 	return strings.TrimSuffix(model, "-latest")
+}
+
+// Format writes dollars as "$0.42". A small cost never reads as nothing.
+func Format(dollars float64) string {
+	switch {
+	case dollars <= 0 || dollars >= 0.01:
+		return fmt.Sprintf("$%.2f", dollars)
+	case dollars < 0.0001:
+		return "<$0.0001"
+	}
+	return fmt.Sprintf("$%.4f", dollars)
 }

@@ -207,7 +207,7 @@ func (r *reader) load(test *document.Node) setup {
 	}
 	environ := overlay(r.Environ, variables)
 	var own diag.Report
-	program := workflow.Load(r.workflow, workflow.Outside{Dir: r.Dir, ProviderReplaced: true, LookupEnv: lookupIn(environ)}, &own)
+	program := workflow.Load(r.workflow, workflow.Outside{Dir: r.Dir, Library: r.Library, ProviderReplaced: true, LookupEnv: lookupIn(environ)}, &own)
 	at := cmp.Or(r.file.Get("workflow"), r.file).Pos
 	var refusals []diag.Finding
 	if program != nil {

@@ -15,12 +15,12 @@ import (
 	"github.com/conductor/conductor/internal/engine"
 	"github.com/conductor/conductor/internal/local"
 	"github.com/conductor/conductor/internal/store"
-	"github.com/conductor/conductor/internal/value"
 )
 
 // Runner runs tests one after another, with a store of its own that Close removes.
 type Runner struct {
 	Dir      string // the working directory
+	Library  string // in place of the one that would be found
 	Environ  []string
 	Coverage Coverage
 
@@ -105,7 +105,7 @@ func (r *Runner) play(ctx context.Context, s setup, describe bool) (o outcome, e
 			Bundle: s.program.Bundle, Replies: s.replies.With(nil), MaxIterations: s.maxIterations,
 		},
 	}
-	job.Spec.Inputs = value.MapStrings(s.inputs.With(nil), job.Secrets.Redact).(*value.Map)
+	job.Spec.Inputs = job.Redact(s.inputs.With(nil))
 	var mu sync.Mutex
 	cover := r.Coverage.observer()
 	job.Observe = func(_ time.Time, event engine.Event) {

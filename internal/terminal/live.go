@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"github.com/conductor/conductor/internal/diag"
 )
 
 // tallest bounds the live area, however tall the window is.
@@ -36,7 +38,7 @@ func (p *progress) view(t theme, now time.Time, width, height int) []string {
 			break
 		}
 	}
-	footer := []string{clock(now.Sub(p.root.started)), plural(p.finished, "step", "steps") + " done"}
+	footer := []string{clock(now.Sub(p.root.started)), diag.Count(p.finished, "step") + " done"}
 	if p.root.tokens > 0 {
 		footer = append(footer, Tokens(p.root.tokens)+" tokens")
 	}

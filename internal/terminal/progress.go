@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/conductor/conductor/internal/diag"
 	"github.com/conductor/conductor/internal/engine"
 	"github.com/conductor/conductor/internal/value"
 )
@@ -134,7 +135,7 @@ func (p *progress) begin(at time.Time, e engine.Event) {
 	p.running, p.finished, p.root.tokens = true, e.Count, e.Usage.Input+e.Usage.Output
 	facts := []string{"run " + Line(e.Key)}
 	if e.Type == engine.RunResumed {
-		facts = append(facts, "resumed after "+plural(e.Count, "step", "steps"))
+		facts = append(facts, "resumed after "+diag.Count(e.Count, "step"))
 	}
 	p.add(Normal, note{mark: markRun, name: Line(e.Name), facts: facts})
 }
@@ -153,7 +154,7 @@ func (p *progress) end(at time.Time, e engine.Event) {
 	if p.running {
 		facts = append(facts, Duration(at.Sub(p.root.started)))
 	}
-	facts = append(facts, plural(p.finished, "step", "steps"))
+	facts = append(facts, diag.Count(p.finished, "step"))
 	if e.Usage.Input+e.Usage.Output > 0 {
 		cost := Cost(e.Cost)
 		if e.Cost == nil {

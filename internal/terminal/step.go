@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 	"unicode/utf8"
+
+	"github.com/conductor/conductor/internal/diag"
 )
 
 const (
@@ -103,7 +105,7 @@ func (s *step) columns(elapsed string) *columns {
 	case s.group && s.failed > 0:
 		c.about = fmt.Sprintf("%d of %d failed", s.failed, s.total)
 	case s.group:
-		c.about = plural(s.total, "task", "tasks")
+		c.about = diag.Count(s.total, "task")
 	}
 	if s.tokens > 0 {
 		c.tokens = Tokens(s.tokens)
@@ -118,7 +120,7 @@ func (s *step) tally() string {
 		text += fmt.Sprintf(", %d failed", s.failed)
 	}
 	if s.retries > 0 {
-		text += ", " + plural(s.retries, "retry", "retries")
+		text += ", " + diag.Count(s.retries, "retry")
 	}
 	return text
 }

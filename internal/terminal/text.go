@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 	"unicode"
+
+	"github.com/conductor/conductor/internal/price"
 )
 
 // Safe returns text that cannot drive a terminal. Every kind of line end becomes a newline, other
@@ -66,28 +68,16 @@ func Tokens(n int64) string {
 	return fmt.Sprintf("%.1fM", float64(n)/1e6)
 }
 
-// Cost formats dollars as "$0.42", and nil as "unknown". A small cost never reads as nothing.
+// Cost formats dollars, and nil as "unknown".
 func Cost(usd *float64) string {
-	switch {
-	case usd == nil:
+	if usd == nil {
 		return "unknown"
-	case *usd <= 0 || *usd >= 0.01:
-		return fmt.Sprintf("$%.2f", *usd)
-	case *usd < 0.0001:
-		return "<$0.0001"
 	}
-	return fmt.Sprintf("$%.4f", *usd)
+	return price.Format(*usd)
 }
 
 func unixLines(text string) string {
 	return strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n")
-}
-
-func plural(n int, one, many string) string {
-	if n == 1 {
-		return "1 " + one
-	}
-	return strconv.Itoa(n) + " " + many
 }
 
 // join joins the parts that are not empty.

@@ -133,19 +133,26 @@ func Float(v Value) (float64, bool) {
 
 // MapStrings returns a copy of v in which change has been applied to every string value.
 func MapStrings(v Value, change func(string) string) Value {
+	return mapText(v, func(key string) string { return key }, change)
+}
+
+// MapStringsAndKeys is MapStrings that changes the keys too, as hiding a secret must.
+func MapStringsAndKeys(v Value, change func(string) string) Value { return mapText(v, change, change) }
+
+func mapText(v Value, changeKey, change func(string) string) Value {
 	switch v := v.(type) {
 	case string:
 		return change(v)
 	case []Value:
 		list := make([]Value, len(v))
 		for i, item := range v {
-			list[i] = MapStrings(item, change)
+			list[i] = mapText(item, changeKey, change)
 		}
 		return list
 	case *Map:
 		m := &Map{}
 		for key, item := range v.All() {
-			m.Set(key, MapStrings(item, change))
+			m.Set(changeKey(key), mapText(item, changeKey, change))
 		}
 		return m
 	}

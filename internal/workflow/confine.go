@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/conductor/conductor/internal/diag"
+	"github.com/conductor/conductor/internal/realpath"
 	"github.com/conductor/conductor/internal/secret"
 )
 
@@ -63,17 +64,14 @@ func (l *loader) mayName(from diag.Pos, path string) bool {
 
 // allows reports whether a path is among Files, wherever its links lead.
 func (c *Confinement) allows(path string) bool {
-	target, err := filepath.EvalSymlinks(path)
 	return slices.ContainsFunc(c.Files, func(allowed string) bool {
-		if err != nil {
-			return within(allowed, path) // reading it will say what is wrong
-		}
-		allowed, _ = filepath.EvalSymlinks(allowed) // empty if it is not there
-		return within(allowed, target)
+		_, inside, _ := realpath.Within(allowed, path)
+		return inside
 	})
 }
 
-// within reports whether an absolute path is root, or lies below it.
+// within reports whether an absolute path is root, or lies below it, by its name alone: the
+// library's own links may lead anywhere.
 func within(root, path string) bool {
 	relative, err := filepath.Rel(root, path)
 	return filepath.IsAbs(root) && err == nil && filepath.IsLocal(relative)

@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/conductor/conductor/internal/diag"
 	"github.com/conductor/conductor/internal/document"
@@ -114,7 +115,9 @@ func (t *Template) WithIncluded() []*Template {
 	return slices.DeleteFunc(all, func(t *Template) bool { return t.Template == nil })
 }
 
-var dottedPath = regexp.MustCompile(`^([\pL_][\pL\pN_-]*)((?:\.[^.\s\[\]()|]+)*)$`)
+var dottedPath = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^([\pL_][\pL\pN_-]*)((?:\.[^.\s\[\]()|]+)*)$`)
+})
 
 func (t *Template) decode(d *decoder, n *document.Node, f field) {
 	t.node = n
@@ -137,7 +140,7 @@ func (t *Template) decode(d *decoder, n *document.Node, f field) {
 
 func (d *decoder) parse(t *Template, path bool) {
 	var err error
-	switch parts := dottedPath.FindStringSubmatch(t.Source); {
+	switch parts := dottedPath().FindStringSubmatch(t.Source); {
 	case !t.Bare:
 		t.Template, err = jinja.Parse(t.Source)
 	case path && parts != nil && strings.Contains(t.Source, "-"):

@@ -11,39 +11,14 @@ import (
 	"syscall"
 
 	"github.com/conductor/conductor/internal/atomicfile"
+	"github.com/conductor/conductor/internal/realpath"
 )
 
 const maxBytes = 64 << 20
 
-// realPath follows the links in a path whose last parts may not exist yet.
-func realPath(name string) (string, error) {
-	resolved, err := filepath.EvalSymlinks(name)
-	if !errors.Is(err, fs.ErrNotExist) || name == filepath.Dir(name) {
-		return resolved, err
-	}
-	if _, err := os.Lstat(name); err == nil {
-		return "", fmt.Errorf("the link %q leads nowhere; mend or remove it", name)
-	}
-	parent, err := realPath(filepath.Dir(name))
-	return filepath.Join(parent, filepath.Base(name)), err
-}
-
-// within returns the real path of name from a folder, and whether it is inside that.
-func within(dir, name string) (string, bool, error) {
-	dir, err := realPath(dir)
-	if err != nil {
-		return "", false, err
-	}
-	if name, err = realPath(name); err != nil {
-		return "", false, err
-	}
-	relative, err := filepath.Rel(dir, name)
-	return filepath.ToSlash(relative), err == nil && filepath.IsLocal(relative), nil
-}
-
 // resolve returns the real path of a file from the root.
 func (t Tree) resolve(name string) (string, error) {
-	resolved, inside, err := within(t.Root, filepath.Join(t.Root, name))
+	resolved, inside, err := realpath.Within(t.Root, filepath.Join(t.Root, name))
 	switch {
 	case errors.Is(err, syscall.ENOTDIR):
 		return "", fmt.Errorf("cannot write %q: a file is where one of its folders should be", name)
@@ -59,8 +34,8 @@ func (t Tree) inSource(name string) bool {
 	if t.Source == "" {
 		return false
 	}
-	_, inside, _ := within(t.Source, filepath.Join(t.Root, name))
-	_, holdsRoot, _ := within(t.Source, t.Root)
+	_, inside, _ := realpath.Within(t.Source, filepath.Join(t.Root, name))
+	_, holdsRoot, _ := realpath.Within(t.Source, t.Root)
 	return inside && !holdsRoot
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"unicode"
 
 	"github.com/conductor/conductor/internal/value"
@@ -17,9 +18,13 @@ import (
 const lineWidth = 100
 
 var (
-	plainText = regexp.MustCompile(`^[\pL$_](?:[\pL\pN_./$()'!+ -]*[\pL\pN_./$()'!+-])?$`)
-	plainKey  = regexp.MustCompile(`^[\pL$_][\pL\pN_./$#\[\]-]*$`) // in a block, brackets are only text
-	keyword   = regexp.MustCompile(`(?i)^(true|false|null|yes|no|on|off|y|n)$`)
+	plainText = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^[\pL$_](?:[\pL\pN_./$()'!+ -]*[\pL\pN_./$()'!+-])?$`)
+	})
+	plainKey = sync.OnceValue(func() *regexp.Regexp { // in a block, brackets are only text
+		return regexp.MustCompile(`^[\pL$_][\pL\pN_./$#\[\]-]*$`)
+	})
+	keyword = regexp.MustCompile(`(?i)^(true|false|null|yes|no|on|off|y|n)$`)
 )
 
 func quoteUnless(plain *regexp.Regexp, text string) string {
@@ -40,13 +45,13 @@ func flow(v value.Value, room int) (string, bool) {
 	var text string
 	switch v := v.(type) {
 	case string:
-		text = quoteUnless(plainText, v)
+		text = quoteUnless(plainText(), v)
 	case []value.Value:
 		fits := !slices.ContainsFunc(v, func(item value.Value) bool { return room < 0 || !add("", item) })
 		return "[" + strings.Join(parts, ", ") + "]", fits
 	case *value.Map:
 		for key, member := range v.All() {
-			if room < 0 || !add(quoteUnless(plainText, key)+": ", member) {
+			if room < 0 || !add(quoteUnless(plainText(), key)+": ", member) {
 				return "", false
 			}
 		}
@@ -93,7 +98,7 @@ func (w *writer) members(v value.Value, margin string) {
 		lead = margin
 	}
 	for key, member := range fields.All() {
-		if key = quoteUnless(plainKey, key); len(key) > 1000 { // YAML's limit for a key without "?"
+		if key = quoteUnless(plainKey(), key); len(key) > 1000 { // YAML's limit for a key without "?"
 			key = "? " + key + "\n" + margin
 		}
 		w.WriteString(lead + key + ":")

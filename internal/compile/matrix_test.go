@@ -3,13 +3,19 @@ package compile
 import (
 	"fmt"
 	"strings"
+	"testing"
 
 	"github.com/conductor/conductor/internal/diag"
 	"github.com/conductor/conductor/internal/library"
 )
 
-// Matrix returns Markdown tables of what each CLI gets, from the tables that compile it.
-func Matrix() string {
+func TestTheManualsMatrixIsCurrent(t *testing.T) {
+	golden(t, "../../docs/compile-support.md", "# What each CLI gets\n\n"+
+		"These tables are generated from the compiler. [Compiling the library](compile.md) explains them.\n"+matrix())
+}
+
+// matrix returns Markdown tables of what each CLI gets, from the tables that compile it.
+func matrix() string {
 	var b strings.Builder
 	row := func(label string, cell func(*target) []string) {
 		b.WriteString("| " + label)

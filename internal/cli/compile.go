@@ -36,8 +36,8 @@ func (a *app) compileCommand() *cobra.Command {
 	flags.BoolVar(&f.clean, "clean", false, "take back all that compile wrote")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "list the changes without making them")
 	flags.BoolVar(&f.force, "force", false, "overwrite files that were edited or written by hand")
-	flags.StringVar(&f.source, "source", "", "the library's `folder` (default: the nearest .conductor)")
-	flags.StringVar(&f.output, "output", "", "the `folder` to write in (default: the library's project; with --source, this folder)")
+	flags.StringVar(&f.source, "source", "", "the library's `FOLDER` (default: the nearest .conductor)")
+	flags.StringVarP(&f.output, "output", "o", "", "the `FOLDER` to write in (default: the library's project; with --source, this folder)")
 	flags.BoolVar(&f.User, "user", false, "write in your home folder, for all your projects")
 	flags.BoolVar(&f.VSCodeHandoffs, "vscode-handoffs", false, "give Copilot's agents handoff buttons, which only VS Code reads")
 	flags.BoolVar(&f.CI, "ci", false, "add a GitHub Actions workflow for each CLI")
@@ -47,9 +47,11 @@ func (a *app) compileCommand() *cobra.Command {
 		}
 		return pflag.NormalizedName(name)
 	})
-	_ = command.RegisterFlagCompletionFunc("target", cobra.FixedCompletions(library.Targets, cobra.ShellCompDirectiveNoFileComp))
+	_ = command.RegisterFlagCompletionFunc("target", cobra.FixedCompletions(targetChoices, cobra.ShellCompDirectiveNoFileComp))
 	return command
 }
+
+var targetChoices = append(slices.Clone(library.Targets), "all")
 
 // parseTargets checks the names of CLIs, of which "all" is every one.
 func parseTargets(flag string, names []string) ([]string, error) {
@@ -61,7 +63,7 @@ func parseTargets(flag string, names []string) ([]string, error) {
 		case slices.Contains(library.Targets, name):
 			targets = append(targets, name)
 		default:
-			return nil, usagef("%s cannot be %q; %s", flag, name, diag.Suggestion(name, library.Targets))
+			return nil, usagef("%s cannot be %q; %s", flag, name, diag.Suggestion(name, targetChoices))
 		}
 	}
 	return targets, nil
@@ -72,7 +74,7 @@ func (a *app) compile(f compileFlags, given *pflag.FlagSet) (err error) {
 		return err
 	}
 	if given.Changed("target") && f.Targets == nil {
-		return usagef("--target needs %s", diag.Or(library.Targets))
+		return usagef("--target needs %s", diag.Or(targetChoices))
 	}
 	dir := a.findLibrary(f.source)
 	if dir == "" && (!f.clean || f.source != "") {
@@ -182,41 +184,4 @@ func (a *app) carryOut(plan *owned.Plan, onlyShow bool) error {
 		a.printf("nothing to change\n")
 	}
 	return nil
-}
-
-func (a *app) importCommand() *cobra.Command {
-	var from string
-	var dryRun bool
-	command := &cobra.Command{
-		Use: "import --from CLI", Short: "Add a coding CLI's agents, skills, commands and hooks to the library", Args: needs(),
-		RunE: func(*cobra.Command, []string) error {
-			if !slices.Contains(library.Targets, from) {
-				return usagef("--from cannot be %q; %s", from, diag.Suggestion(from, library.Targets))
-			}
-			root := a.dir
-			if user, _ := os.UserHomeDir(); sameFolder(root, user) {
-				return errors.New("this is your home folder; run import in a project")
-			}
-			report := &diag.Report{}
-			plan, err := compile.Import(from, compile.Tree(root), report)
-			if err != nil {
-				return err
-			}
-			a.showNotes(report)
-			if len(plan.Changes) == 0 && a.findLibrary(".") == "" {
-				return fmt.Errorf("found nothing of %q to import; run import in the project's top folder", from)
-			}
-			if err := a.carryOut(plan, dryRun); err != nil {
-				return err
-			}
-			if len(plan.Changes) > 0 && !dryRun {
-				a.notef(`Next: "conductor compile"`)
-			}
-			return nil
-		},
-	}
-	command.Flags().StringVar(&from, "from", "", "the `CLI` whose files to read: claude, copilot or gemini")
-	command.Flags().BoolVar(&dryRun, "dry-run", false, "list the changes without making them")
-	_ = command.RegisterFlagCompletionFunc("from", cobra.FixedCompletions(library.Targets, cobra.ShellCompDirectiveNoFileComp))
-	return command
 }

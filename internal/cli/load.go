@@ -1,0 +1,68 @@
+package cli
+
+import (
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/conductor/conductor/internal/check"
+	"github.com/conductor/conductor/internal/config"
+	"github.com/conductor/conductor/internal/diag"
+	"github.com/conductor/conductor/internal/workflow"
+)
+
+// sourceFlag lets a command that loads workflows name their library.
+func (a *app) sourceFlag(command *cobra.Command) {
+	command.Flags().StringVar(&a.source, "source", "", "the `FOLDER` of the library for \"uses\" (default: the nearest .conductor)")
+}
+
+// load reads and checks a workflow. The program is nil if it could not be read at all.
+func (a *app) load(path string, options check.Options, report *diag.Report) *workflow.Program {
+	options.Actions = installedActions
+	return loadWith(path, a.outside(), options, report)
+}
+
+func installedActions() ([]string, error) {
+	dir, err := home()
+	if err != nil {
+		return nil, err
+	}
+	installed, err := config.Load(dir, os.LookupEnv)
+	if err != nil {
+		return nil, err
+	}
+	return slices.Sorted(maps.Keys(installed.Actions)), nil
+}
+
+// outside is this machine, as the command line gives it.
+func (a *app) outside() workflow.Outside {
+	return workflow.Outside{Dir: a.dir, Library: a.source, LookupEnv: os.LookupEnv}
+}
+
+// loadWith is load with another folder, library, environment or list of actions.
+func loadWith(path string, outside workflow.Outside, options check.Options, report *diag.Report) *workflow.Program {
+	outside.ProviderReplaced = options.Provider != "" || options.Scripted
+	program := workflow.Load(path, outside, report)
+	if program != nil {
+		check.Program(program, options, report)
+	}
+	return program
+}
+
+func (a *app) showWarnings(report *diag.Report) {
+	if findings := report.Findings(); len(findings) > 0 && !a.silent {
+		a.sayf("%s", strings.TrimSuffix(report.Show(findings), "\n"))
+	}
+}
+
+// refusals returns what validate only warns of as errors, since this run would need it.
+func refusals(program *workflow.Program, loaded *diag.Report) error {
+	report := &diag.Report{Sources: loaded.Sources}
+	for _, refusal := range program.Refusals {
+		report.Errorf(refusal.Pos, refusal.Rule, "%s", refusal.Message).Hint = refusal.Hint
+	}
+	return report
+}

@@ -1,0 +1,65 @@
+package cli
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/conductor/conductor/internal/diag"
+	"github.com/conductor/conductor/internal/local"
+	"github.com/conductor/conductor/internal/store"
+)
+
+func (a *app) pruneCommand() *cobra.Command {
+	var age time.Duration
+	var keep int
+	var all, dryRun bool
+	command := &cobra.Command{
+		Use: "prune", Short: "Delete completed and cancelled runs from this machine's store", Args: needs(),
+		RunE: func(*cobra.Command, []string) error {
+			if keep < 0 {
+				return usagef("--keep must not be negative")
+			}
+			return withStore(func(s *store.Store) error {
+				runs, err := s.Runs()
+				if err != nil {
+					return err
+				}
+				doomed := slices.DeleteFunc(runs[min(keep, len(runs)):], func(run store.Run) bool {
+					return run.Owned || !all && !run.Status.Final() || time.Since(run.Updated) < age
+				})
+				return a.prune(s, doomed, dryRun)
+			})
+		},
+	}
+	flags := command.Flags()
+	flags.Var(duration{length: &age, orZero: true}, "older-than", "only those untouched for this `TIME`, such as 12h or 30d")
+	flags.IntVar(&keep, "keep", 0, "keep the newest `N` runs")
+	flags.BoolVar(&all, "all", false, "also runs that could be resumed")
+	flags.BoolVar(&dryRun, "dry-run", false, "list them, and delete nothing")
+	return command
+}
+
+func (a *app) prune(s *store.Store, runs []store.Run, dryRun bool) error {
+	deleted := 0
+	for _, run := range runs {
+		if dryRun {
+			a.printf("%s\n", run.ID)
+		} else if err := local.Delete(s, run); err == nil {
+			deleted++
+		} else if !errors.Is(err, store.ErrOwned) && !errors.Is(err, store.ErrNoRun) {
+			return err
+		}
+	}
+	if !dryRun {
+		a.notef("Deleted %s.", diag.Count(deleted, "run"))
+	}
+	if deleted > 0 {
+		if err := s.Compact(); err != nil {
+			a.warnf("the space will be reused, but could not be given back: %v", err)
+		}
+	}
+	return nil
+}
