@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"net/http"
 	"strings"
 	"sync"
 
@@ -126,11 +127,13 @@ func (b *backend) learn(model string, found quirks) quirks {
 
 // complete makes one call, and reports whether it brought a whole reply.
 func (b *backend) complete(ctx context.Context, request provider.Request, known quirks, observe func(provider.Activity)) (provider.Reply, bool, error) {
-	stream := b.service.NewStreaming(ctx, params(request, known, b.hosted))
+	var response *http.Response
+	err := b.service.NewStreaming(ctx, params(request, known, b.hosted), option.WithResponseInto(&response)).Err()
+	stream := ssestream.NewStream[lenient](ssestream.NewDecoder(response), err)
 	defer stream.Close()
 	var sum completion
 	for stream.Next() {
-		text := sum.add(stream.Current())
+		text := sum.add(stream.Current().chunk)
 		if observe != nil {
 			observe(provider.Activity{Text: text})
 		}

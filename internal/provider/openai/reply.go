@@ -6,14 +6,61 @@ import (
 	"encoding/json"
 	"strings"
 
-	sdk "github.com/openai/openai-go/v3"
-
 	"github.com/conductor/conductor/internal/provider"
 )
 
 // opaque is the reasoning behind a tool call. Servers that send it want it back with the call.
 type opaque struct {
 	Reasoning string `json:"reasoning_content"`
+}
+
+// chunk is what we read of the SDK's ChatCompletionChunk, whose own decoding costs as much as the
+// rest of a call. A test holds these names against the SDK's.
+type chunk struct {
+	Choices []struct {
+		Finish string `json:"finish_reason"`
+		Delta  struct {
+			Content   string      `json:"content"`
+			Refusal   string      `json:"refusal"`
+			Reasoning string      `json:"reasoning_content"`
+			Calls     []callDelta `json:"tool_calls"`
+		} `json:"delta"`
+	} `json:"choices"`
+	Usage struct {
+		Input   float64 `json:"prompt_tokens"`
+		Output  float64 `json:"completion_tokens"`
+		Details struct {
+			Read  float64 `json:"cached_tokens"`
+			Write float64 `json:"cache_write_tokens"`
+		} `json:"prompt_tokens_details"`
+	} `json:"usage"`
+}
+
+type callDelta struct {
+	Index    int64  `json:"index"`
+	ID       string `json:"id"`
+	Function struct {
+		Name      string  `json:"name"`
+		Arguments anyText `json:"arguments"`
+	} `json:"function"`
+}
+
+// anyText is a string, or else the JSON that a server has sent in its place.
+type anyText string
+
+func (t *anyText) UnmarshalJSON(data []byte) error {
+	if json.Unmarshal(data, (*string)(t)) != nil {
+		*t = anyText(data)
+	}
+	return nil
+}
+
+// lenient leaves a field of another type empty, as the SDK does.
+type lenient struct{ chunk }
+
+func (l *lenient) UnmarshalJSON(data []byte) error {
+	_ = json.Unmarshal(data, &l.chunk) // the caller has checked that it is JSON
+	return nil
 }
 
 // completion adds up the chunks of a reply.
@@ -31,33 +78,26 @@ type call struct {
 }
 
 // add takes in a chunk, and returns what it adds to the reply's text.
-func (c *completion) add(chunk sdk.ChatCompletionChunk) string {
+func (c *completion) add(chunk chunk) string {
 	// Some servers repeat running totals in every chunk, so the last one counts.
-	if u := chunk.Usage; u.PromptTokens > 0 || u.CompletionTokens > 0 {
-		c.usage = provider.Usage{
-			Input: u.PromptTokens, Output: u.CompletionTokens,
-			CacheRead: u.PromptTokensDetails.CachedTokens, CacheWrite: u.PromptTokensDetails.CacheWriteTokens,
-		}
+	if u := chunk.Usage; u.Input > 0 || u.Output > 0 {
+		c.usage = provider.Usage{Input: int64(u.Input), Output: int64(u.Output), CacheRead: int64(u.Details.Read), CacheWrite: int64(u.Details.Write)}
 	}
 	if len(chunk.Choices) == 0 {
 		return ""
 	}
 	choice := chunk.Choices[0]
-	c.finish = cmp.Or(choice.FinishReason, c.finish)
+	c.finish = cmp.Or(choice.Finish, c.finish)
 	c.text.WriteString(choice.Delta.Content)
 	c.refusal.WriteString(choice.Delta.Refusal)
-	if field, ok := choice.Delta.JSON.ExtraFields["reasoning_content"]; ok {
-		var more string
-		_ = json.Unmarshal([]byte(field.Raw()), &more) // anything but text is no reasoning
-		c.reasoning.WriteString(more)
-	}
-	for _, delta := range choice.Delta.ToolCalls {
+	c.reasoning.WriteString(choice.Delta.Reasoning)
+	for _, delta := range choice.Delta.Calls {
 		c.addCall(delta)
 	}
 	return choice.Delta.Content
 }
 
-func (c *completion) addCall(delta sdk.ChatCompletionChunkChoiceDeltaToolCall) {
+func (c *completion) addCall(delta callDelta) {
 	current := c.byIndex[delta.Index]
 	// Some servers give every call the index 0, and tell them apart by id.
 	if current == nil || (delta.ID != "" && delta.ID != current.id && delta.Function.Name != "") {
@@ -69,7 +109,7 @@ func (c *completion) addCall(delta sdk.ChatCompletionChunkChoiceDeltaToolCall) {
 		c.byIndex[delta.Index] = current
 	}
 	current.name = cmp.Or(current.name, delta.Function.Name)
-	current.arguments.WriteString(delta.Function.Arguments)
+	current.arguments.WriteString(string(delta.Function.Arguments))
 }
 
 func (c *completion) reply(model string) provider.Reply {
