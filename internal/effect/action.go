@@ -90,7 +90,12 @@ func (r *Runner) post(ctx context.Context, step string, with *value.Map) (config
 		maps.DeleteFunc(headers, func(own, _ string) bool { return strings.EqualFold(own, name) })
 		headers[name] = value.Text(content)
 	}
-	return config.Post(ctx, strings.TrimSpace(value.Text(address)), headers, []byte(text))
+	target := strings.TrimSpace(value.Text(address))
+	response, err := config.Post(ctx, target, headers, []byte(text))
+	if r.Secrets.Redact(target) != target {
+		response.Body = config.Conceal(target, response.Body)
+	}
+	return response, err
 }
 
 func (r *Runner) callCommand(ctx context.Context, step string, offered config.Action, action *engine.Action) (string, error) {
