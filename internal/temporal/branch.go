@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"hash/fnv"
+	"path"
+	"strconv"
 	"strings"
 	"time"
 
@@ -128,10 +130,24 @@ func (b *branch) perform(key string, request engine.Request) error {
 			_ = b.checkBudgets(request.Turn) // for its warnings; a stop is the next call's
 		}
 	}
+	if done.Result.CutOff && request.Tool == nil {
+		done.Refusal = tooOftenCutOff(key, request)
+	}
 	if err := b.scope.stopped(); err != nil || done.Refusal == nil {
 		return err
 	}
 	return done.Refusal
+}
+
+// tooOftenCutOff stops the run at every tenth try of a script or an action. The interpreter would
+// go on for ever, and here no person stands between one try and the next.
+func tooOftenCutOff(key string, request engine.Request) *effect.Refusal {
+	try, err := strconv.Atoi(strings.TrimPrefix(path.Base(key), "try"))
+	if err != nil || try%mostAttempts != 0 {
+		return nil
+	}
+	return &effect.Refusal{Kind: engine.ScriptError, Message: fmt.Sprintf(
+		"step %q was cut off %d times in a row, so it may be what ends its workers; a resume runs it again", request.Step, mostAttempts)}
 }
 
 // play takes a result from the scripted replies. They are dealt in the order of the walk, so this
@@ -194,7 +210,7 @@ func (r *run) activityID(key string) string {
 
 // send has a worker carry out a request. An error means that nothing came of it.
 func (b *branch) send(key string, request engine.Request) (done outcome, err error) {
-	input := encode(order{Run: b.Spec.RunID, Mark: b.Spec.Bundle.Mark, Choices: b.Spec.Choices, Request: request})
+	input := local.Encode(order{Run: b.Spec.RunID, Mark: b.Spec.Bundle.Mark, Choices: b.Spec.Choices, Request: request})
 	size, err := b.measure(b.here, fmt.Sprintf("the request %q", key), input)
 	if err == nil {
 		err = b.admit(size)

@@ -25,6 +25,9 @@ import (
 // DefaultQueue is the task queue that runs and workers use unless they name another.
 const DefaultQueue = "conductor"
 
+// moment is how long a worker may take over a command before the person hears that it waits.
+const moment = time.Second
+
 // Target says where runs live. What it leaves out comes from Temporal's own settings: the
 // TEMPORAL_* variables and temporal.toml.
 type Target struct {
@@ -64,7 +67,7 @@ func Dial(ctx context.Context, target Target) (*Client, error) {
 		queue: cmp.Or(target.Queue, DefaultQueue), tuning: target.Tuning.withDefaults(),
 		codec: codec{target.Blobs, target.Working}, data: codec{blobs: target.Blobs}.converter(),
 	}
-	options.HostPort, options.DataConverter = c.Address, c.codec.converter()
+	options.HostPort, options.DataConverter = c.Address, orderReader{c.codec.converter(), c.data}
 	options.Logger = log.NewStructuredLogger(slog.New(cmp.Or(target.Log, slog.DiscardHandler)))
 	// The server may have been started a moment ago, as in a script or beside its workers.
 	patience := 10 * time.Second
@@ -150,27 +153,33 @@ func (c *Client) Runs(ctx context.Context) ([]store.Run, error) {
 	}
 }
 
-// Cancel ends a run for good, and waits until a worker has stopped its requests.
-func (c *Client) Cancel(ctx context.Context, id string) error {
+// Cancel ends a run for good, and reports whether a worker has stopped its requests. If none has,
+// the next one to see the run will. Unless that is done in a moment, it calls delivered.
+func (c *Client) Cancel(ctx context.Context, id string, delivered func()) (stopped bool, err error) {
 	run, info, err := c.describe(ctx, id)
 	if err != nil || run.Status == store.Cancelled {
-		return err
+		return err == nil, err
 	} else if info.GetStatus() != enums.WORKFLOW_EXECUTION_STATUS_RUNNING {
-		return fmt.Errorf("run %q has ended already; it is %s", id, run.Status)
+		return false, fmt.Errorf("run %q has ended already; it is %s", id, run.Status)
 	}
 	if err := c.sdk.CancelWorkflow(ctx, id, ""); err != nil {
-		return c.explain(err)
+		return false, c.explain(err)
 	}
-	waiting, cancel := context.WithTimeout(ctx, 2*taskTimeout)
-	defer cancel()
-	_ = c.sdk.GetWorkflow(waiting, id, "").Get(waiting, nil) // the status says how it ended
-	switch run, _, err = c.describe(ctx, id); {
-	case err != nil || run.Status == store.Cancelled:
-		return err
-	case waiting.Err() != nil:
-		return fmt.Errorf("no worker has stopped run %q yet; the next one to see it will", id)
+	for start, told := time.Now(), false; ; time.Sleep(moment / 10) {
+		switch run, info, err = c.describe(ctx, id); {
+		case err != nil || run.Status == store.Cancelled:
+			return err == nil, err
+		case info.GetStatus() != enums.WORKFLOW_EXECUTION_STATUS_RUNNING:
+			return false, fmt.Errorf("run %q ended before it could be cancelled; it is %s", id, run.Status)
+		case time.Since(start) > 2*taskTimeout:
+			return false, nil
+		case time.Since(start) > moment && !told:
+			told = true
+			if delivered(); c.unattended(ctx, info.GetTaskQueue()) {
+				return false, nil
+			}
+		}
 	}
-	return fmt.Errorf("run %q ended before it could be cancelled; it is %s", id, run.Status)
 }
 
 // unattended reports whether no worker is known to poll a task queue.

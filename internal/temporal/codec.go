@@ -43,6 +43,24 @@ func (c codec) converter() converter.DataConverter {
 	return converter.NewCodecDataConverter(converter.GetDefaultDataConverter(), c)
 }
 
+// orderReader is a converter that leaves it to the activity to report an order which cannot be read.
+// A panic or an error there would look like a worker that died during the request.
+type orderReader struct {
+	converter.DataConverter
+	plain converter.DataConverter // does not stall
+}
+
+// FromPayloads implements converter.DataConverter.
+func (r orderReader) FromPayloads(payloads *commonpb.Payloads, targets ...any) error {
+	if len(targets) == 1 {
+		if o, isOrder := targets[0].(*order); isOrder {
+			o.unreadable = r.plain.FromPayloads(payloads, o)
+			return nil
+		}
+	}
+	return r.DataConverter.FromPayloads(payloads, targets...)
+}
+
 // measure returns the size that data would have in a history.
 func (c codec) measure(data any) (int, error) {
 	payload, err := converter.GetDefaultDataConverter().ToPayload(data)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
@@ -23,10 +22,13 @@ type follower struct {
 	job     local.Job
 	news    chan news
 	helpers sync.WaitGroup
+	looking sync.Once // for workers
 
-	awaited string         // the command before which all is old news
-	begun   []engine.Event // the steps that were under way by then
-	rest    *rest          // set while the run rests
+	awaited string // the command before which all is old news
+	past    past
+	unheard <-chan time.Time // fires if the run is slow to hear a command of ours
+	sent    string           // what that command is called
+	rest    *rest            // set while the run rests
 	total   local.Bill
 
 	asked    map[string]bool
@@ -51,9 +53,12 @@ type said struct {
 	err    error
 }
 
-func (c *Client) follow(ctx context.Context, job local.Job, execution, awaited string) (local.Ending, error) {
-	f := &follower{Client: c, job: job, awaited: awaited, news: make(chan news), asked: map[string]bool{}, detached: job.Person == nil}
+func (c *Client) follow(ctx context.Context, job local.Job, execution string, sent command) (local.Ending, error) {
+	f := &follower{Client: c, job: job, awaited: sent.ID, news: make(chan news), asked: map[string]bool{}, detached: job.Person == nil}
 	f.Spec, f.open, f.Ending.Status = job.Spec, map[string]opened{}, store.Running
+	if sent.ID != "" {
+		f.expectEcho(sent)
+	}
 	defer f.helpers.Wait()
 	ctx, leave := context.WithCancel(ctx)
 	defer leave()
@@ -72,12 +77,20 @@ func (c *Client) follow(ctx context.Context, job local.Job, execution, awaited s
 	return f.Ending, nil
 }
 
+func (f *follower) expectEcho(sent command) {
+	if f.unheard, f.sent = time.After(moment), "request to resume"; sent.Answer != nil {
+		f.sent = "answer"
+	}
+}
+
 // listen returns once the run rests, with nothing that the person here could do about it.
 func (f *follower) listen(ctx context.Context) error {
 	for f.rest == nil || f.awaited != "" || f.Ending.Status == store.Waiting && !f.detached {
 		var n news
 		select {
 		case n = <-f.news:
+		case <-f.unheard:
+			f.observe(time.Now(), engine.Event{Type: engine.Notice, Text: fmt.Sprintf("the %s is delivered, and waits for a worker", f.sent)})
 		case <-ctx.Done():
 			return ctx.Err()
 		}
@@ -134,8 +147,9 @@ func (f *follower) tail(ctx context.Context, id, execution string) {
 		case done != nil: // what it did comes before what follows from that
 			<-done
 		case event.GetEventId() == 1 && id == f.job.Spec.RunID:
-			f.helpers.Go(func() {
-				f.lookForWorkers(ctx, event.GetWorkflowExecutionStartedEventAttributes().GetTaskQueue().GetName())
+			f.looking.Do(func() {
+				queue := event.GetWorkflowExecutionStartedEventAttributes().GetTaskQueue().GetName()
+				f.helpers.Go(func() { f.lookForWorkers(ctx, queue) })
 			})
 		case event.GetWorkflowTaskFailedEventAttributes().GetFailure().GetApplicationFailureInfo() != nil:
 			fault := event.GetWorkflowTaskFailedEventAttributes()
@@ -153,13 +167,19 @@ func (f *follower) tail(ctx context.Context, id, execution string) {
 	}
 }
 
+// lookForWorkers warns each time that a task queue is left without any.
 func (f *follower) lookForWorkers(ctx context.Context, queue string) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(3 * time.Second):
-		if f.unattended(ctx, queue) {
+	for warned := false; ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(3 * time.Second):
+		}
+		unattended := f.unattended(ctx, queue)
+		if unattended && !warned {
 			f.tell(ctx, news{warning: fmt.Sprintf("no worker serves the task queue %q; the run waits for \"conductor worker\"", queue)})
 		}
+		warned = unattended
 	}
 }
 
@@ -171,6 +191,8 @@ func (f *follower) take(n note) error {
 		f.rest = nil
 	case n.Heard != nil && f.awaited != "" && n.Heard.ID == f.awaited:
 		return f.arrive(n.Heard)
+	case n.Heard != nil && f.awaited == "":
+		f.unheard = nil
 	}
 	if n.Closed != "" {
 		if delete(f.asked, n.Closed); n.Closed == f.asking {
@@ -178,7 +200,7 @@ func (f *follower) take(n note) error {
 		}
 	}
 	if f.awaited != "" {
-		f.remember(n.Event)
+		f.past.add(n)
 		return nil
 	}
 	for _, line := range n.Seen {
@@ -190,30 +212,14 @@ func (f *follower) take(n note) error {
 	return nil
 }
 
-// remember keeps track of the steps that have begun and not ended.
-func (f *follower) remember(event *engine.Event) {
-	switch {
-	case event == nil:
-	case event.Type == engine.StepStarted || event.Type == engine.FanOut:
-		f.begun = append(f.begun, *event)
-	case event.Type == engine.StepCompleted || event.Type == engine.StepFailed:
-		f.begun = slices.DeleteFunc(f.begun, func(e engine.Event) bool { return engine.Inside(e.Key, event.Key) })
-		for i, e := range f.begun {
-			if e.Type == engine.FanOut && e.Key == event.Parent {
-				f.begun[i].Count--
-			}
-		}
-	}
-}
-
 // arrive begins the news, now that the run has heard our command.
 func (f *follower) arrive(h *heard) error {
 	if h.Late {
 		return fmt.Errorf("the question %w, or has been withdrawn", store.ErrAnswered)
 	}
-	f.awaited, f.rest, f.total = "", nil, h.Total
+	f.awaited, f.unheard, f.rest, f.total = "", nil, nil, h.Total
 	f.announce(engine.Event{Type: engine.RunResumed, Count: h.Steps, Metadata: f.job.Program.Root().Metadata.With(f.job.Spec.Metadata)})
-	for _, event := range f.begun {
+	for _, event := range f.past.underWay() {
 		f.observe(time.Now(), event)
 	}
 	if h.Overdue {
@@ -277,7 +283,9 @@ func (f *follower) respond(ctx context.Context, s said) error {
 		f.detached = true
 	case s.err == nil:
 		f.asked[s.wait.Key] = true
-		return f.signal(ctx, f.job.Spec.RunID, answering(f.job, s.wait, s.answer))
+		answer := answering(f.job, s.wait, s.answer)
+		defer f.expectEcho(answer)
+		return f.signal(ctx, f.job.Spec.RunID, answer)
 	case !errors.Is(s.err, errWithdrawn):
 		return s.err
 	}

@@ -55,7 +55,7 @@ type notebook struct {
 
 func (r *run) note(n note) {
 	n.At = flow.Now(r.ctx)
-	text := encode(n)
+	text := local.Encode(n)
 	if mark := r.Spec.Bundle.Mark; n.Heard == nil && mark.In(text) {
 		text = json.RawMessage(mark.Show(string(text)))
 	}

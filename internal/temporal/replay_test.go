@@ -113,10 +113,7 @@ func recordHistories(t *testing.T, server *temporaltest.Server) {
 	folder, host, count := historiesOf(Version), must(os.Hostname()), 0
 	record := os.Getenv("UPDATE_GOLDEN") != "" && os.MkdirAll(filepath.Dir(folder), 0o777) == nil && os.Mkdir(folder, 0o777) == nil
 	r.executions(func(id, execution string) {
-		history := &historypb.History{}
-		for event, err := range r.client.events(r.ctx, id, execution, true, 0) {
-			history.Events = append(history.Events, must(event, err))
-		}
+		history := r.history(id, execution)
 		if err := replay(history); err != nil {
 			t.Error(err)
 		}
@@ -131,6 +128,14 @@ func recordHistories(t *testing.T, server *temporaltest.Server) {
 			}
 		}
 	})
+}
+
+func (r *rig) history(id, execution string) *historypb.History {
+	history := &historypb.History{}
+	for event, err := range r.client.events(r.ctx, id, execution, true, 0) {
+		history.Events = append(history.Events, must(event, err))
+	}
+	return history
 }
 
 func (s *Standing) firstWait() string {

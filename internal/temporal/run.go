@@ -44,6 +44,7 @@ const (
 	sliceWorkflow = "conductor.slice"
 	commandSignal = "command"
 	haltSignal    = "halt"
+	slotsSignal   = "slots"
 	summaryMemo   = "conductor"
 )
 
@@ -225,7 +226,7 @@ func (r *run) renew(ctx flow.Context, state *engine.State, commands flow.Receive
 			return errResumed
 		}
 		written := r.written
-		input := encode(runInput{r.pinned, r.summary, r.pack(state)})
+		input := local.Encode(runInput{r.pinned, r.summary, r.pack(state)})
 		size, err := r.measure(ctx, "what the run must remember", input)
 		if err != nil {
 			return err
@@ -246,7 +247,7 @@ func (r *run) pack(state *engine.State) *carried {
 	c := &carried{Memory: r.memory, Ledger: r.ledger, Locks: map[string]string{}}
 	if r.player == nil { // which deals its replies by all that has come before
 		needed := r.needed(state)
-		c.State, c.Memory, c.Ledger.Scopes = encode(state), r.only(needed), maps.Clone(r.ledger.Scopes)
+		c.State, c.Memory, c.Ledger.Scopes = local.Encode(state), r.only(needed), maps.Clone(r.ledger.Scopes)
 		c.Memory.Completed = r.Completed
 		maps.DeleteFunc(c.Ledger.Scopes, func(step string, _ local.Bill) bool { return !needed(step + "/") })
 	}
@@ -262,7 +263,7 @@ func (r *run) pack(state *engine.State) *carried {
 // rest notes where a walk has stopped, and reports whether that is the end of the run.
 func (r *run) rest(ctx flow.Context, state *engine.State, stop error) (ending local.Ending, final bool) {
 	if stop == nil {
-		_, stop = r.measure(r.ctx, "the run's result", encode(state.Ending))
+		_, stop = r.measure(r.ctx, "the run's result", local.Encode(state.Ending))
 	}
 	blocked, isBlocked := errors.AsType[*waiting](stop)
 	if isBlocked && len(blocked.keys) == 0 {
@@ -329,7 +330,7 @@ func (r *run) close(ending local.Ending) (*local.Ending, error) {
 	case store.Failed:
 		return nil, sdk.NewNonRetryableApplicationError(fmt.Sprintf("%.1000s", ending.Error), string(ending.Error.Kind), nil)
 	}
-	r.makeRoom(r.ctx, len(encode(ending)))
+	r.makeRoom(r.ctx, len(local.Encode(ending)))
 	return &ending, nil
 }
 
@@ -345,12 +346,4 @@ func (r *run) setStatus(status store.Status) {
 	if status == store.Running {
 		r.note(note{Running: true})
 	}
-}
-
-func encode(data any) json.RawMessage {
-	text, err := json.Marshal(data)
-	if err != nil {
-		panic(fmt.Sprintf("temporal: %T is not plain data: %v", data, err))
-	}
-	return text
 }

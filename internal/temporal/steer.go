@@ -23,7 +23,7 @@ func (c *Client) Start(ctx context.Context, job local.Job) (local.Ending, error)
 	if err != nil {
 		return local.Ending{}, err
 	}
-	return c.follow(ctx, job, execution, "")
+	return c.follow(ctx, job, execution, command{})
 }
 
 func (c *Client) launch(ctx context.Context, job local.Job, version int) (string, error) {
@@ -69,7 +69,7 @@ func (c *Client) steer(ctx context.Context, job local.Job, s *Standing, order co
 	if err := c.signal(ctx, s.Run.ID, order); err != nil {
 		return local.Ending{}, err
 	}
-	return c.follow(ctx, job, s.execution, order.ID)
+	return c.follow(ctx, job, s.execution, order)
 }
 
 func (c *Client) signal(ctx context.Context, id string, order command) error {

@@ -35,6 +35,11 @@ func TestOnAServer(t *testing.T) {
 		"an answer needs an open question":            lateAnswer,
 		"a large value needs a blob folder":           largeValue,
 		"a run that outgrows its input fails clearly": outgrownInput,
+		"a child's results may outgrow one payload":   largeResultsInAChild,
+		"a worker without the folder starts nothing":  unreadableRequest,
+		"a script is not cut off without end":         cutOffTooOften,
+		"a slow item holds up only its own slot":      slowItem,
+		"a step that is tried again starts again":     startsAgain,
 		"a stopping worker finishes its calls":        drain,
 		"a call that outlasts the drain moves on":     drainEnds,
 		"cancelling stops the calls of children":      cancelChildren,
@@ -249,7 +254,9 @@ func largeValue(t *testing.T, server *temporaltest.Server) {
 	text := noise(4 << 20)
 	r.answer = func(context.Context, string, int) (string, error) { return text, nil }
 	stop := r.work(0)
-	r.expect(r.start(), store.Failed, "--blobs")
+	ending := r.start()
+	r.expect(ending, store.Failed, "--blobs")
+	r.expect(ending, store.Failed, "did run, and a resume runs it again")
 	r.expectCalls(1, 1)
 	stop()
 
@@ -331,7 +338,8 @@ func cancelChildren(t *testing.T, server *temporaltest.Server) {
 	cancelled := make(chan error)
 	go func() {
 		arrived.Wait()
-		cancelled <- r.client.Cancel(r.ctx, r.job.Spec.RunID)
+		_, err := r.client.Cancel(r.ctx, r.job.Spec.RunID, func() {})
+		cancelled <- err
 	}()
 	r.expect(r.start(), store.Cancelled, "")
 	if err := <-cancelled; err != nil || ended.Load() != 4 {
@@ -352,7 +360,7 @@ func otherVersion(t *testing.T, server *temporaltest.Server) {
 		}
 	}
 	defer leave()
-	r.expect(must(r.client.follow(ctx, r.job, execution, "")), store.Running, "")
+	r.expect(must(r.client.follow(ctx, r.job, execution, command{})), store.Running, "")
 	if r.expect(r.find().Ending, store.Running, ""); !warned {
 		t.Error("nobody was told why the run stands still")
 	}

@@ -170,7 +170,7 @@ func (r *run) obey(ctx flow.Context, commands flow.ReceiveChannel) {
 		if c.Answer != nil {
 			h.Late, h.Overdue = !open, open && !wait.Due.IsZero() && !c.At.Before(wait.Due)
 		}
-		changes := c.Options != nil && !bytes.Equal(encode(c.Options), encode(optionsOf(r.Spec)))
+		changes := c.Options != nil && !bytes.Equal(local.Encode(c.Options), local.Encode(optionsOf(r.Spec)))
 		if !h.Late && c.Options != nil && (changes || r.summary.Status != store.Running) {
 			h.Options, r.resumed = c.Options, new(withOptions(r.Spec, *c.Options))
 			r.halt(errResumed)

@@ -38,6 +38,8 @@ type order struct {
 	Mark    secret.Mark    `json:"mark"`
 	Choices effect.Choices `json:"choices"`
 	Request engine.Request `json:"request"`
+
+	unreadable error // why this worker knows none of the above
 }
 
 // outcome is the result of an activity. With a Refusal, or if it was Stopped, Result is only what was spent.
@@ -90,6 +92,12 @@ func (w *Worker) register(registry worker.WorkflowRegistry) {
 	registry.RegisterWorkflowWithOptions(w.slice, flow.RegisterOptions{Name: sliceWorkflow})
 }
 
+func (w *Worker) registerActivities(registry worker.ActivityRegistry) {
+	for _, name := range []string{turnActivity, toolActivity, scriptActivity, actionActivity, filesActivity} {
+		registry.RegisterActivityWithOptions(w.do, activity.RegisterOptions{Name: name})
+	}
+}
+
 // Serve works until ctx ends, and then lets the requests that it has begun finish.
 func (w *Worker) Serve(ctx context.Context) error {
 	ctx, stop := context.WithCancelCause(ctx)
@@ -101,9 +109,7 @@ func (w *Worker) Serve(ctx context.Context) error {
 		OnFatalError:             stop,
 	})
 	w.register(polling)
-	for _, name := range []string{turnActivity, toolActivity, scriptActivity, actionActivity, filesActivity} {
-		polling.RegisterActivityWithOptions(w.do, activity.RegisterOptions{Name: name})
-	}
+	w.registerActivities(polling)
 	if err := polling.Start(); err != nil {
 		return w.client.explain(err)
 	}
@@ -208,6 +214,10 @@ func (w *Worker) newRunner(ctx context.Context, choices effect.Choices) (*effect
 
 // do is the activity. It returns an error only if this worker had to give the request up.
 func (w *Worker) do(ctx context.Context, o order) (done outcome, err error) {
+	if o.unreadable != nil {
+		message := fmt.Sprintf("a worker could not read the request %q, so it has not started: %v", activity.GetInfo(ctx).ActivityID, o.unreadable)
+		return outcome{Refusal: &effect.Refusal{Kind: engine.Limit, Message: message}}, nil
+	}
 	w.working.Add(1)
 	defer w.working.Done()
 	ctx, stop := context.WithCancelCause(ctx)
@@ -242,7 +252,8 @@ func (w *Worker) do(ctx context.Context, o order) (done outcome, err error) {
 	// Temporal would answer an oversized result by having the request made again.
 	if _, err := w.client.codec.measure(done); err != nil {
 		spent := engine.Result{Provider: done.Result.Provider, Cost: done.Result.Cost, Reply: billOf(done.Result.Reply)}
-		done = outcome{Result: spent, Refusal: tooLarge(fmt.Sprintf("the result of step %q", o.Request.Step), err)}
+		what := fmt.Sprintf("the request of step %q did run, and a resume runs it again, because its result", o.Request.Step)
+		done = outcome{Result: spent, Refusal: tooLarge(what, err)}
 	}
 	return done, nil
 }
