@@ -1,9 +1,7 @@
 package cli
 
 import (
-	"maps"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -30,11 +28,7 @@ func installedActions() ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	installed, err := config.Load(dir, os.LookupEnv)
-	if err != nil {
-		return nil, err
-	}
-	return slices.Sorted(maps.Keys(installed.Actions)), nil
+	return config.ActionNames(dir, os.LookupEnv)
 }
 
 // outside is this machine, as the command line gives it.

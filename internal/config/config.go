@@ -5,8 +5,10 @@ package config
 import (
 	"errors"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/conductor/conductor/internal/diag"
@@ -152,4 +154,13 @@ func (c *Config) Redact(text string) string {
 		return text
 	}
 	return c.secrets.Mark().Show(c.secrets.Redact(text))
+}
+
+// ActionNames lists the actions of a state folder, for the checker.
+func ActionNames(home string, lookupEnv func(string) (string, bool)) ([]string, error) {
+	c, err := Load(home, lookupEnv)
+	if err != nil {
+		return nil, err
+	}
+	return slices.Sorted(maps.Keys(c.Actions)), nil
 }

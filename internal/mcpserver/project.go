@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -100,11 +99,7 @@ func (s *server) checked(path string, options check.Options, inputs *value.Map) 
 }
 
 func (s *server) actions() ([]string, error) {
-	settings, err := config.Load(s.Store.Dir(), s.lookupEnv)
-	if err != nil {
-		return nil, err
-	}
-	return slices.Sorted(maps.Keys(settings.Actions)), nil
+	return config.ActionNames(s.Store.Dir(), s.lookupEnv)
 }
 
 func (s *server) lookupEnv(name string) (string, bool) {

@@ -106,7 +106,7 @@ func (d definition) source() (string, error) {
 	case d.Source == "" && isMap:
 		return service.SourceOf(graph), nil
 	}
-	return "", badInput("source", `give either "source", the workflow as YAML text, or "graph", the same as a JSON object`)
+	return "", service.BadInput("source", `give either "source", the workflow as YAML text, or "graph", the same as a JSON object`)
 }
 
 func publish(c *call, body struct {
@@ -156,7 +156,7 @@ func setStatus(c *call, body struct {
 	Enabled *bool `json:"enabled"`
 }) (any, error) {
 	if body.Enabled == nil {
-		return nil, badInput("enabled", `"enabled" must be true or false`)
+		return nil, service.BadInput("enabled", `"enabled" must be true or false`)
 	}
 	return under("workflow")(c.SetEnabled(c.user, c.path["slug"], *body.Enabled))
 }
@@ -172,13 +172,13 @@ func getTemplate(c *call) (_ any, err error) {
 func saveTemplate(c *call, manifest json.RawMessage) (any, error) {
 	t, err := catalog.Decode(manifest, slices.Collect(maps.Keys(fieldsOf(reflect.TypeFor[service.Provenance]())))...)
 	if err != nil {
-		return nil, refuse(http.StatusBadRequest, "template_invalid", "%v", err)
+		return nil, service.Refuse(http.StatusBadRequest, "template_invalid", "%v", err)
 	}
 	switch id := c.path["id"]; {
 	case id == "":
 		return under("template")(c.CreateTemplate(c.user, t))
 	case t.ID != "" && t.ID != id:
-		return nil, badInput("id", "the body has the id %.80q, and the path %.80q", t.ID, id)
+		return nil, service.BadInput("id", "the body has the id %.80q, and the path %.80q", t.ID, id)
 	default:
 		t.ID = id
 		return under("template")(c.UpdateTemplate(c.user, t))
@@ -208,7 +208,7 @@ func setHolders(c *call, body struct {
 	Holders []string `json:"holders"`
 }) (any, error) {
 	if body.Holders == nil {
-		return nil, badInput("holders", `"holders" must list the names of all who are to hold the role`)
+		return nil, service.BadInput("holders", `"holders" must list the names of all who are to hold the role`)
 	}
 	return under("role")(c.SetHolders(c.user, c.path["key"], body.Holders))
 }
@@ -224,7 +224,7 @@ func changeUser(c *call, body struct {
 	Admin *bool `json:"admin"`
 }) (any, error) {
 	if body.Admin == nil {
-		return nil, badInput("admin", `"admin" must be true or false`)
+		return nil, service.BadInput("admin", `"admin" must be true or false`)
 	}
 	return object{}, c.SetAdmin(c.user, c.path["name"], *body.Admin)
 }

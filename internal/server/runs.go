@@ -19,7 +19,7 @@ const keyHeader = "Idempotency-Key"
 func payloadOf(given value.Box) (*value.Map, error) {
 	payload, ok := given.V.(*value.Map)
 	if !ok && given.V != nil {
-		return nil, badInput("payload", `"payload" must be an object, not %s`, value.Brief(given.V))
+		return nil, service.BadInput("payload", `"payload" must be an object, not %s`, value.Brief(given.V))
 	}
 	return payload, nil
 }
@@ -64,7 +64,7 @@ func ofRun(handle func(*call) (any, error)) func(*call) (any, error) {
 			return nil, err
 		}
 		if slug := c.path["slug"]; slug != "" && (run.Version == 0 || run.Workflow != slug) {
-			return nil, refuse(http.StatusNotFound, "not_found", "the run %q is not one of the workflow %.100q", run.ID, slug)
+			return nil, service.Refuse(http.StatusNotFound, "not_found", "the run %q is not one of the workflow %.100q", run.ID, slug)
 		}
 		return handle(c)
 	}
@@ -98,7 +98,7 @@ func follow(c *call) (any, error) {
 	last := cmp.Or(c.request.Header.Get("Last-Event-ID"), c.query("after"), "0")
 	after, err := strconv.ParseInt(last, 10, 64)
 	if err != nil {
-		return nil, badInput("after", "%.40q is not the id of an event", last)
+		return nil, service.BadInput("after", "%.40q is not the id of an event", last)
 	}
 	events, err := c.Follow(c.request.Context(), c.user, c.path["id"], after)
 	return stream(func(w http.ResponseWriter) { writeEvents(w, events) }), err

@@ -6,7 +6,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"log/slog"
 	"maps"
@@ -82,22 +81,12 @@ func encode(w io.Writer, body any) error {
 	return encoder.Encode(body)
 }
 
-func refuse(status int, code, format string, args ...any) *service.Error {
-	return &service.Error{Status: status, Code: code, Message: fmt.Sprintf(format, args...)}
-}
-
-func badInput(field, format string, args ...any) error {
-	err := refuse(http.StatusBadRequest, "invalid_input", format, args...)
-	err.Field = field
-	return err
-}
-
 // explain keeps the server's own faults, which may name its files, for the log.
 func (a *api) explain(r *http.Request, err error) service.Error {
 	refusal, ok := errors.AsType[*service.Error](err)
 	if !ok {
 		a.log.Error("a request failed", "method", r.Method, "path", r.URL.Path, "error", err)
-		refusal = refuse(http.StatusInternalServerError, "internal", "the server failed; its log says why")
+		refusal = service.Refuse(http.StatusInternalServerError, "internal", "the server failed; its log says why")
 	}
 	shown := *refusal
 	shown.Code = "conductor." + shown.Code
@@ -107,7 +96,7 @@ func (a *api) explain(r *http.Request, err error) service.Error {
 func (a *api) answer(header http.Header, r *http.Request) (status int, body any, err error) {
 	path, inside := strings.CutPrefix(r.URL.Path+"/", Prefix+"/")
 	if !inside {
-		return 0, nil, refuse(http.StatusNotFound, "not_found", "there is nothing here; the API is under %s", Prefix)
+		return 0, nil, service.Refuse(http.StatusNotFound, "not_found", "there is nothing here; the API is under %s", Prefix)
 	}
 	c := &call{Service: a.service, request: r}
 	if path = "/" + strings.TrimRight(path, "/"); path != healthPath {
@@ -133,10 +122,10 @@ func (a *api) answer(header http.Header, r *http.Request) (status int, body any,
 		}
 	}
 	if len(allowed) == 0 {
-		return 0, nil, refuse(http.StatusNotFound, "not_found", "there is no route %.200q; %s/openapi.json lists them", path, Prefix)
+		return 0, nil, service.Refuse(http.StatusNotFound, "not_found", "there is no route %.200q; %s/openapi.json lists them", path, Prefix)
 	}
 	header.Set("Allow", strings.Join(slices.Sorted(maps.Keys(allowed)), ", "))
-	return 0, nil, refuse(http.StatusMethodNotAllowed, "method_not_allowed", "%.200q takes %s", path, header.Get("Allow"))
+	return 0, nil, service.Refuse(http.StatusMethodNotAllowed, "method_not_allowed", "%.200q takes %s", path, header.Get("Allow"))
 }
 
 // match returns the values of a pattern's {names}, or nil. A fixed word is never a slug, which
@@ -165,28 +154,28 @@ func with[T any](handle func(*call, T) (any, error)) func(*call) (any, error) {
 	return func(c *call) (any, error) {
 		text, err := io.ReadAll(c.request.Body)
 		if _, large := errors.AsType[*http.MaxBytesError](err); large {
-			return nil, refuse(http.StatusRequestEntityTooLarge, "body_too_large", "a body takes at most %d MiB", MaxBody>>20)
+			return nil, service.Refuse(http.StatusRequestEntityTooLarge, "body_too_large", "a body takes at most %d MiB", MaxBody>>20)
 		} else if err != nil {
-			return nil, badInput("", "the body cannot be read: %v", err)
+			return nil, service.BadInput("", "the body cannot be read: %v", err)
 		}
 		if len(bytes.TrimSpace(text)) == 0 {
 			text = []byte("{}")
 		}
 		if parsed, err := value.ParseJSON(string(text)); err != nil {
-			return nil, badInput("", "the body is not JSON: %v", err)
+			return nil, service.BadInput("", "the body is not JSON: %v", err)
 		} else if _, ok := parsed.(*value.Map); !ok {
-			return nil, badInput("", "the body must be a JSON object, not %s", value.Brief(parsed))
+			return nil, service.BadInput("", "the body must be a JSON object, not %s", value.Brief(parsed))
 		} else if key := repeatedKey(text); key != "" {
-			return nil, badInput("", "the body has the key %.80q twice", key)
+			return nil, service.BadInput("", "the body has the key %.80q twice", key)
 		} else if err := exactKeys(parsed, reflect.TypeFor[T]()); err != nil {
 			return nil, err
 		}
 		var body T
 		err = json.Unmarshal(text, &body)
 		if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-			return nil, badInput(wrong.Field, "%q must be %s, not %.40s", wrong.Field, typeName(wrong.Type), wrong.Value)
+			return nil, service.BadInput(wrong.Field, "%q must be %s, not %.40s", wrong.Field, typeName(wrong.Type), wrong.Value)
 		} else if err != nil {
-			return nil, badInput("", "the body does not fit this route: %.300s", strings.TrimPrefix(err.Error(), "json: "))
+			return nil, service.BadInput("", "the body does not fit this route: %.300s", strings.TrimPrefix(err.Error(), "json: "))
 		}
 		return handle(c, body)
 	}
@@ -215,7 +204,7 @@ func exactKeys(data value.Value, t reflect.Type) error {
 	fields := fieldsOf(t)
 	for key, inner := range given.All() {
 		if fields[key] == nil {
-			return badInput("", "the body has the unknown key %.80q; the keys there are %q", key, slices.Sorted(maps.Keys(fields)))
+			return service.BadInput("", "the body has the unknown key %.80q; the keys there are %q", key, slices.Sorted(maps.Keys(fields)))
 		} else if err := exactKeys(inner, fields[key]); err != nil {
 			return err
 		}
@@ -252,7 +241,7 @@ func (c *call) number(name string, err *error) int {
 	text := c.query(name)
 	n, fault := strconv.Atoi(text)
 	if text != "" && (fault != nil || n < 0) && *err == nil {
-		*err = badInput(name, "%q takes a whole number from 0, not %.40q", name, text)
+		*err = service.BadInput(name, "%q takes a whole number from 0, not %.40q", name, text)
 	}
 	return n
 }

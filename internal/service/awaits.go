@@ -159,7 +159,7 @@ func searchesFor(user User, all bool, holders map[string][]string) []store.WaitS
 }
 
 func notPending(format string, args ...any) error {
-	return refuse(conflict, "await_not_pending", format, args...)
+	return Refuse(conflict, "await_not_pending", format, args...)
 }
 
 func errClosed() error {
@@ -167,7 +167,7 @@ func errClosed() error {
 }
 
 func errNotYours() error {
-	return refuse(forbidden, "await_forbidden", "this question is for somebody else")
+	return Refuse(forbidden, "await_forbidden", "this question is for somebody else")
 }
 
 func (s *Service) findQuestion(user User, id string) (*question, map[string][]string, error) {
@@ -265,7 +265,7 @@ func (q *question) check(choice, text string) error {
 	if q.FreeText {
 		ways = append(ways, `"text" alone`)
 	}
-	return refuse(invalid, "invalid_choice", "%.80q is not an answer to %q; give one of %s", choice, q.Step, strings.Join(ways, ", ")).at("choice")
+	return Refuse(invalid, "invalid_choice", "%.80q is not an answer to %q; give one of %s", choice, q.Step, strings.Join(ways, ", ")).at("choice")
 }
 
 // settle commits an answer. Whoever answers a parked run takes it, even one from the command line.

@@ -3,7 +3,6 @@ package service
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -14,7 +13,6 @@ import (
 	"github.com/conductor/conductor/internal/diag"
 	"github.com/conductor/conductor/internal/document"
 	"github.com/conductor/conductor/internal/document/edit"
-	"github.com/conductor/conductor/internal/library"
 	"github.com/conductor/conductor/internal/value"
 	"github.com/conductor/conductor/internal/workflow"
 )
@@ -60,7 +58,7 @@ func refusal(code string, problems []Problem) error {
 	if len(problems) == 0 {
 		return nil
 	}
-	err := refuse(invalid, code, "%s: %s", problems[0].Pos, problems[0].Message)
+	err := Refuse(invalid, code, "%s: %s", problems[0].Pos, problems[0].Message)
 	if err.Errors = problems[:min(len(problems), mostProblems)]; len(problems) > 1 {
 		err.Message += fmt.Sprintf(" (and %d more)", len(problems)-1)
 	}
@@ -243,61 +241,4 @@ func (s *Service) checkLive(checked Checked, source string, severity diag.Severi
 	}
 	slices.SortStableFunc(checked.Problems, func(a, b Problem) int { return cmp.Or(cmp.Compare(a.File, b.File), comparePlaces(a.Pos, b.Pos)) })
 	return checked, nil
-}
-
-// Entry is something that this installation has, for a slot or a step to name.
-type Entry struct {
-	Key         string `json:"key"`
-	Label       string `json:"label"`
-	Description string `json:"description"`
-}
-
-// Catalogs lists the agents, actions, roles, events and channels, each in the order of their keys.
-func (s *Service) Catalogs(user User) (map[catalog.Kind][]Entry, error) {
-	if err := mayManage(user); err != nil {
-		return nil, err
-	}
-	return s.catalogs()
-}
-
-func (s *Service) catalogs() (map[catalog.Kind][]Entry, error) {
-	described := map[catalog.Kind]map[string]string{catalog.Agents: s.agents(), catalog.Actions: {}, catalog.Channels: {}, catalog.Events: {}}
-	for key, action := range s.config.Actions {
-		described[catalog.Actions][key] = action.Description
-	}
-	for key, channel := range s.config.Channels {
-		described[catalog.Channels][key] = channel.Description
-	}
-	for key, event := range s.config.Events {
-		described[catalog.Events][key] = event.Description
-	}
-	catalogs := map[catalog.Kind][]Entry{catalog.Roles: {}}
-	for kind, descriptions := range described {
-		catalogs[kind] = []Entry{}
-		for _, key := range slices.Sorted(maps.Keys(descriptions)) {
-			catalogs[kind] = append(catalogs[kind], Entry{key, key, descriptions[key]})
-		}
-	}
-	roles, err := s.store.Roles()
-	for _, role := range roles {
-		catalogs[catalog.Roles] = append(catalogs[catalog.Roles], Entry{role.Key, role.Label, strings.Join(role.Holders, ", ")})
-	}
-	return catalogs, err
-}
-
-// agents describes each agent by its name.
-func (s *Service) agents() map[string]string {
-	agents := map[string]string{workflow.Assistant: "A general agent without tools"}
-	if s.options.Library == "" {
-		return agents
-	}
-	// An agent's mistakes are reported to whoever uses it.
-	reader := library.Reader{Dir: s.options.Library, Source: library.Disk(s.options.Library), Report: &diag.Report{}}
-	for _, name := range reader.AgentNames() {
-		agents[name] = ""
-		if agent := reader.Agent(name); agent != nil {
-			agents[name] = agent.Description
-		}
-	}
-	return agents
 }

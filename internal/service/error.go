@@ -32,7 +32,8 @@ type Error struct {
 
 func (e *Error) Error() string { return e.Message }
 
-func refuse(status int, code, format string, args ...any) *Error {
+// Refuse makes an Error. The code is given without its prefix.
+func Refuse(status int, code, format string, args ...any) *Error {
 	return &Error{Status: status, Code: code, Message: fmt.Sprintf(format, args...)}
 }
 
@@ -41,16 +42,17 @@ func (e *Error) at(field string) *Error {
 	return e
 }
 
-func badInput(field, format string, args ...any) *Error {
-	return refuse(invalid, "invalid_input", format, args...).at(field)
+// BadInput refuses the value of one field.
+func BadInput(field, format string, args ...any) *Error {
+	return Refuse(invalid, "invalid_input", format, args...).at(field)
 }
 
 func missing(what, name string) *Error {
-	return refuse(notFound, "not_found", "there is no %s %.100q", what, name)
+	return Refuse(notFound, "not_found", "there is no %s %.100q", what, name)
 }
 
 func errUnknownToken() *Error {
-	return refuse(unauthorized, "unauthorized", `the token is missing, wrong or revoked; "conductor users add NAME" makes one`)
+	return Refuse(unauthorized, "unauthorized", `the token is missing, wrong or revoked; "conductor users add NAME" makes one`)
 }
 
 var namePattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.@-]{0,63}$`)
@@ -58,14 +60,14 @@ var namePattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.@-]{0,63}$`)
 // checkName holds the name of a user or a role to what is safe in a path and a message.
 func checkName(field, name string) error {
 	if !namePattern.MatchString(name) {
-		return badInput(field, `%q takes 1 to 64 letters, digits, "_", ".", "@" and "-", starting with a letter or digit, not %.80q`, field, name)
+		return BadInput(field, `%q takes 1 to 64 letters, digits, "_", ".", "@" and "-", starting with a letter or digit, not %.80q`, field, name)
 	}
 	return nil
 }
 
 func checkLength(field, text string, most int) error {
 	if utf8.RuneCountInString(text) > most {
-		return badInput(field, "%q takes at most %d characters", field, most)
+		return BadInput(field, "%q takes at most %d characters", field, most)
 	}
 	return nil
 }

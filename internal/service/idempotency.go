@@ -27,7 +27,7 @@ func (s *Service) recall(user User, target, key string, payload *value.Map) (req
 	r := request{key: prefix + fingerprint(payload), done: turn.Unlock}
 	var err error
 	if r.earlier, err = s.store.Keyed(prefix); err == nil && len(r.earlier) > 0 && r.earlier[0].Key != r.key {
-		err = refuse(conflict, "key_reused", "the idempotency key %.80q was used with another payload; take a new key for a new request", key)
+		err = Refuse(conflict, "key_reused", "the idempotency key %.80q was used with another payload; take a new key for a new request", key)
 	}
 	if err != nil {
 		r.done()

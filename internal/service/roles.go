@@ -35,7 +35,7 @@ func (s *Service) PutRole(user User, role Role) (Role, error) {
 	role.Label, role.Holders = cmp.Or(role.Label, role.Key), slices.Compact(append([]string{}, slices.Sorted(slices.Values(role.Holders))...))
 	for _, holder := range role.Holders {
 		if _, known := slices.BinarySearch(names, holder); !known {
-			return Role{}, badInput("holders", "there is no user %.80q; %s", holder, cmp.Or(diag.Suggestion(holder, names), "add the user first"))
+			return Role{}, BadInput("holders", "there is no user %.80q; %s", holder, cmp.Or(diag.Suggestion(holder, names), "add the user first"))
 		}
 	}
 	if err := s.store.PutRole(role); err != nil {

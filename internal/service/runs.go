@@ -7,12 +7,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/conductor/conductor/internal/diag"
 	"github.com/conductor/conductor/internal/engine"
 	"github.com/conductor/conductor/internal/local"
 	"github.com/conductor/conductor/internal/store"
 	"github.com/conductor/conductor/internal/value"
-	"github.com/conductor/conductor/internal/workflow"
 )
 
 // Run is a run's entry in a list. If Version is set, Workflow is the slug of a published workflow.
@@ -53,7 +51,7 @@ func (s *Service) Runs(user User, filter RunFilter) (page RunPage, err error) {
 		return page, err
 	}
 	if filter.Status != "" && !slices.Contains(Statuses, filter.Status) {
-		return page, badInput("status", "%.40q is not a status; choose one of %v", filter.Status, Statuses)
+		return page, BadInput("status", "%.40q is not a status; choose one of %v", filter.Status, Statuses)
 	}
 	if filter.Published && filter.Workflow != "" {
 		if _, err := s.store.Workflow(filter.Workflow); err != nil {
@@ -104,20 +102,6 @@ func (s *Service) Run(user User, id string) (RunDetail, error) {
 	return RunDetail{report, answers, votes}, err
 }
 
-// RunProgram returns the workflow as a run pinned it, for drawing.
-func (s *Service) RunProgram(user User, id string) (*workflow.Program, error) {
-	run, err := s.RunEntry(user, id)
-	if err != nil {
-		return nil, err
-	}
-	spec, _, err := local.Stored(s.store, run)
-	if err != nil {
-		return nil, err
-	}
-	var report diag.Report
-	return spec.Bundle.Load(&report), report.Err()
-}
-
 // Start queues a run of a workflow's newest version. With a key that the user has started this
 // workflow with before, it returns that earlier run, even if the workflow has been disabled since.
 func (s *Service) Start(user User, slug string, payload *value.Map, key string) (Run, error) {
@@ -148,7 +132,7 @@ func (s *Service) prepare(slug string) (local.Job, Run, error) {
 	checked := s.load(fileOf(slug, v.Number), v.Text)
 	if checked.Failed() {
 		s.log.Error("a workflow no longer loads", "workflow", slug, "error", checked.Err())
-		return local.Job{}, Run{}, refuse(conflict, "workflow_broken", "the workflow %q no longer loads on this server; an administrator can check it to see why", slug)
+		return local.Job{}, Run{}, Refuse(conflict, "workflow_broken", "the workflow %q no longer loads on this server; an administrator can check it to see why", slug)
 	}
 	job := local.NewJob(s.store, checked.Program, s.options.Environ)
 	job.Spec.Provider, job.Spec.Model = s.config.Server.Provider, s.config.Server.Model
@@ -157,14 +141,14 @@ func (s *Service) prepare(slug string) (local.Job, Run, error) {
 
 func (s *Service) enqueue(job local.Job, run Run, payload *value.Map, key string) (Run, error) {
 	if err := job.Bind(cmp.Or(payload, &value.Map{})); err != nil {
-		return Run{}, badInput("payload", "%v", err)
+		return Run{}, BadInput("payload", "%v", err)
 	}
 	id, err := local.Enqueue(job, run, key)
 	return s.queued(run.Workflow, id, err)
 }
 
 func disabled(slug string) error {
-	return refuse(conflict, "disabled", "the workflow %q is disabled; an administrator can enable it", slug)
+	return Refuse(conflict, "disabled", "the workflow %q is disabled; an administrator can enable it", slug)
 }
 
 // queued wakes the scheduler for a run that has just been stored, and returns it.
@@ -203,7 +187,7 @@ func (s *Service) Emit(user User, event string, payload *value.Map, key string) 
 	earlier := request.earlier
 	emission.Runs = append(emission.Runs, earlier...)
 	if _, known := s.config.Events[event]; !known && len(earlier) == 0 {
-		return emission, refuse(invalid, "unknown_event", `there is no event %.80q; an administrator can add it under "events" in config.yaml`, event).at("event")
+		return emission, Refuse(invalid, "unknown_event", `there is no event %.80q; an administrator can add it under "events" in config.yaml`, event).at("event")
 	}
 	workflows, err := s.store.Workflows()
 	if err != nil {
@@ -241,7 +225,7 @@ func (s *Service) fire(user User, slug, event string, payload *value.Map, key st
 			continue
 		}
 		if fires, err := engine.Fires(trigger, payload); err != nil {
-			return Run{}, badInput("payload", "the trigger's condition cannot be judged: %v", err)
+			return Run{}, BadInput("payload", "the trigger's condition cannot be judged: %v", err)
 		} else if !fires {
 			continue
 		}
@@ -269,13 +253,13 @@ func (s *Service) carriable(user User, id string) (Run, error) {
 	}
 	spec, _, err := local.Stored(s.store, run)
 	if err == nil && spec.Play {
-		err = refuse(conflict, "run_played", "the run %q is played by a coding CLI; ask that to continue it", id)
+		err = Refuse(conflict, "run_played", "the run %q is played by a coding CLI; ask that to continue it", id)
 	}
 	return run, err
 }
 
 func finished(run Run) error {
-	return refuse(conflict, "run_finished", "the run %q is %s", run.ID, run.Status)
+	return Refuse(conflict, "run_finished", "the run %q is %s", run.ID, run.Status)
 }
 
 // Cancel ends a run for good. One that is at work stops within a moment.
@@ -302,7 +286,7 @@ func (s *Service) Resume(user User, id string) (Run, error) {
 	if !user.Admin {
 		switch w, err := s.store.Workflow(run.Workflow); {
 		case run.Version == 0: // it was deleted, and any workflow of that slug is another
-			return Run{}, refuse(notFound, "not_found", "the workflow of the run %q is no longer published", id)
+			return Run{}, Refuse(notFound, "not_found", "the workflow of the run %q is no longer published", id)
 		case err != nil:
 			return Run{}, orMissing(err, "workflow", run.Workflow)
 		case !w.Enabled:
@@ -311,7 +295,7 @@ func (s *Service) Resume(user User, id string) (Run, error) {
 	}
 	switch err = s.store.HandOver(run); {
 	case errors.Is(err, store.ErrOwned):
-		return Run{}, refuse(conflict, "run_active", "the run %q is at work already", id)
+		return Run{}, Refuse(conflict, "run_active", "the run %q is at work already", id)
 	case errors.Is(err, store.ErrStale):
 		return Run{}, finished(run)
 	}
@@ -328,7 +312,7 @@ func (s *Service) Rerun(ctx context.Context, user User, id, step string) (Run, e
 	if err != nil {
 		return Run{}, err
 	} else if step == "" {
-		return Run{}, badInput("step", `"step" must name the step to run again from`)
+		return Run{}, BadInput("step", `"step" must name the step to run again from`)
 	}
 	job, err := local.Reopen(s.store, old, s.options.Environ)
 	if err != nil {
@@ -338,7 +322,7 @@ func (s *Service) Rerun(ctx context.Context, user User, id, step string) (Run, e
 	run := Run{Workflow: old.Workflow, Version: old.Version, File: old.File, StartedBy: user.Name, Trigger: "rerun:" + id}
 	newID, err := local.EnqueueFrom(ctx, job, run, old, step)
 	if err != nil && newID == "" && ctx.Err() == nil {
-		return Run{}, badInput("step", "%v", err)
+		return Run{}, BadInput("step", "%v", err)
 	}
 	return s.queued(old.Workflow, newID, err)
 }

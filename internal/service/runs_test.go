@@ -66,7 +66,6 @@ func TestResumeAndRerunPayForNothingTwice(t *testing.T) {
 		equal(t, []any{again.Workflow, again.Version, again.Trigger}, []any{"talk", 1, "rerun:" + id})
 		equal(t, len(must(s.Run(admin, again.ID)).Steps), 2)
 		equal(t, s.turns, []string{"one", "one", "two", "two"})
-		equal(t, must(s.RunProgram(admin, again.ID)).Root().Name, "talk")
 	})
 }
 

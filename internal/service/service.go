@@ -88,7 +88,7 @@ func (s *Service) mayChange(user User) error {
 
 func (s *Service) mayStart(user User) error {
 	if s.options.AnswerOnly {
-		return refuse(conflict, "answer_only", `this page only shows runs and takes answers; "conductor serve" does the rest`)
+		return Refuse(conflict, "answer_only", `this page only shows runs and takes answers; "conductor serve" does the rest`)
 	}
 	return signedIn(user)
 }
@@ -97,7 +97,7 @@ func mayManage(user User) error {
 	if err := signedIn(user); err != nil || user.Admin {
 		return err
 	}
-	return refuse(forbidden, "forbidden", "only an administrator may do this")
+	return Refuse(forbidden, "forbidden", "only an administrator may do this")
 }
 
 func signedIn(user User) error {

@@ -131,9 +131,9 @@ func (s *Service) Template(user User, id string, version int) (Template, error) 
 	case at >= 0 && (version == 0 || version == 1):
 		found[0], err = s.folder()[at], nil
 	case version != 0:
-		err = refuse(notFound, "template_not_found", "there is no version %d of a template %.100q", version, id)
+		err = Refuse(notFound, "template_not_found", "there is no version %d of a template %.100q", version, id)
 	default:
-		err = refuse(notFound, "template_not_found", "there is no template %.100q", id)
+		err = Refuse(notFound, "template_not_found", "there is no template %.100q", id)
 	}
 	if err == nil {
 		err = s.countUses(found)
@@ -171,15 +171,15 @@ func (s *Service) Resolve(user User, id string, version int, mapping catalog.Map
 		return Resolved{}, err
 	}
 	if slots := t.Missing(mapping); len(slots) > 0 {
-		incomplete := refuse(invalid, "template_slot_mapping_incomplete", `the mapping lacks %s, such as "%s.%s"`, diag.Count(len(slots), "slot"), slots[0].Kind, slots[0].Key)
+		incomplete := Refuse(invalid, "template_slot_mapping_incomplete", `the mapping lacks %s, such as "%s.%s"`, diag.Count(len(slots), "slot"), slots[0].Kind, slots[0].Key)
 		incomplete.Missing = slots
 		return Resolved{}, incomplete
 	}
 	source, err := t.Fill(mapping)
 	if fault, ok := errors.AsType[*catalog.SlotError](err); ok {
-		return Resolved{}, badInput("mapping."+string(fault.Kind)+"."+fault.Key, "%v", err)
+		return Resolved{}, BadInput("mapping."+string(fault.Kind)+"."+fault.Key, "%v", err)
 	} else if err != nil {
-		return Resolved{}, badInput("mapping", "%v", err)
+		return Resolved{}, BadInput("mapping", "%v", err)
 	}
 	checked, err := s.checkLive(s.vet(source, true), source, diag.Error)
 	if err != nil {
@@ -240,7 +240,7 @@ func (s *Service) DraftTemplate(user User, slug string) (catalog.Template, error
 	}
 	t, err := catalog.Infer(v.Text)
 	if err != nil {
-		return t, refuse(invalid, "template_invalid", "%v", err)
+		return t, Refuse(invalid, "template_invalid", "%v", err)
 	}
 	t.ID, t.DefaultSlug, t.Name = slug, slug, catalog.Text{"en": w.Name}
 	if w.Description != "" {
@@ -283,9 +283,9 @@ func (s *Service) ownTemplate(user User, id string) (Template, error) {
 	case err != nil || t.Editable:
 		return t, err
 	case t.Author == "":
-		return t, refuse(forbidden, "template_forbidden", "the template %q is kept in files; save a copy under another id", id)
+		return t, Refuse(forbidden, "template_forbidden", "the template %q is kept in files; save a copy under another id", id)
 	}
-	return t, refuse(forbidden, "template_forbidden", "only %q may change the template %q; save a copy under another id", t.Author, id)
+	return t, Refuse(forbidden, "template_forbidden", "only %q may change the template %q; save a copy under another id", t.Author, id)
 }
 
 func (s *Service) saveTemplate(user User, t catalog.Template, after int) (Template, error) {
@@ -301,9 +301,9 @@ func (s *Service) saveTemplate(user User, t catalog.Template, after int) (Templa
 	}
 	switch {
 	case errors.Is(err, store.ErrExists):
-		return Template{}, refuse(conflict, "template_id_exists", "there is a template %q already; choose another id", t.ID).at("id")
+		return Template{}, Refuse(conflict, "template_id_exists", "there is a template %q already; choose another id", t.ID).at("id")
 	case errors.Is(err, store.ErrStale):
-		return Template{}, refuse(conflict, "version_conflict", "the template %q has changed this very moment; look at it again", t.ID)
+		return Template{}, Refuse(conflict, "version_conflict", "the template %q has changed this very moment; look at it again", t.ID)
 	case err != nil:
 		return Template{}, err
 	}
@@ -320,7 +320,7 @@ func (s *Service) checkTemplate(t catalog.Template) error {
 		if report, ok := errors.AsType[*diag.Report](err); ok {
 			problems = problemsOf(report.Findings(), outline(SourceName, t.Source))
 		} else if err != nil {
-			return refuse(invalid, "template_invalid", "%v", err)
+			return Refuse(invalid, "template_invalid", "%v", err)
 		}
 	}
 	return refusal("template_invalid", problems)

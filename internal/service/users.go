@@ -149,7 +149,7 @@ func (s *Service) AddUser(user User, name string, admin bool) (token string, err
 	}
 	token = NewToken()
 	if err = s.store.AddUser(store.User{Name: name, Admin: admin, Token: hash(token)}); errors.Is(err, store.ErrExists) {
-		return "", refuse(conflict, "user_exists", "there is a user %q already; rotate the token, or choose another name", name).at("name")
+		return "", Refuse(conflict, "user_exists", "there is a user %q already; rotate the token, or choose another name", name).at("name")
 	}
 	return token, err
 }
@@ -189,7 +189,7 @@ func (s *Service) SetAdmin(user User, name string, admin bool) error {
 // notOneself keeps the last administrator from locking everybody out.
 func notOneself(user User, name string) error {
 	if user.Name == name {
-		return refuse(conflict, "own_account", "you cannot take away your own access; ask another administrator")
+		return Refuse(conflict, "own_account", "you cannot take away your own access; ask another administrator")
 	}
 	return nil
 }

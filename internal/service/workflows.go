@@ -23,9 +23,9 @@ var slugPattern = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,63}$`)
 func checkSlug(slug string) error {
 	switch {
 	case !slugPattern.MatchString(slug):
-		return badInput("slug", `a slug takes 1 to 64 small letters, digits, "_" and "-", starting with a letter or digit, not %.80q`, slug)
+		return BadInput("slug", `a slug takes 1 to 64 small letters, digits, "_" and "-", starting with a letter or digit, not %.80q`, slug)
 	case slices.Contains(ReservedSlugs, slug):
-		return badInput("slug", "the slug %q is part of the server's own paths; choose another", slug)
+		return BadInput("slug", "the slug %q is part of the server's own paths; choose another", slug)
 	}
 	return nil
 }
@@ -101,7 +101,7 @@ func (s *Service) definition(slug string, number int) (w store.Workflow, v Versi
 		return w, v, orMissing(err, "workflow", slug)
 	}
 	if v, err = s.store.Version(store.WorkflowShelf, slug, cmp.Or(number, w.Version)); errors.Is(err, store.ErrMissing) {
-		err = refuse(notFound, "not_found", "the workflow %q has no version %d; its newest is %d", slug, number, w.Version)
+		err = Refuse(notFound, "not_found", "the workflow %q has no version %d; its newest is %d", slug, number, w.Version)
 	}
 	return w, v, err
 }
@@ -168,7 +168,7 @@ func (s *Service) Publish(user User, p Publication) (Workflow, error) {
 		return Workflow{}, err
 	}
 	if p.BasedOn != nil && *p.BasedOn < 0 {
-		return Workflow{}, badInput("based_on", "a version is a number from 1, or 0 for a new workflow")
+		return Workflow{}, BadInput("based_on", "a version is a number from 1, or 0 for a new workflow")
 	}
 	checked := s.vet(p.Source, p.filled)
 	if err := checked.Err(); err != nil {
@@ -193,9 +193,9 @@ func (s *Service) Publish(user User, p Publication) (Workflow, error) {
 	after := *cmp.Or(p.BasedOn, new(store.AnyVersion))
 	switch _, err := s.store.Publish(w, Version{Author: user.Name, Text: p.Source}, after, p.Enable); {
 	case errors.Is(err, store.ErrExists):
-		return Workflow{}, refuse(conflict, "slug_exists", "there is a workflow %q already; choose another slug", p.Slug).at("slug")
+		return Workflow{}, Refuse(conflict, "slug_exists", "there is a workflow %q already; choose another slug", p.Slug).at("slug")
 	case errors.Is(err, store.ErrStale):
-		return Workflow{}, refuse(conflict, "version_conflict", "version %d of %q is not the newest; load the newest and make your change there", after, p.Slug)
+		return Workflow{}, Refuse(conflict, "version_conflict", "version %d of %q is not the newest; load the newest and make your change there", after, p.Slug)
 	case err != nil:
 		return Workflow{}, err
 	}
@@ -251,7 +251,7 @@ func (s *Service) DeleteWorkflow(user User, slug string) error {
 	}
 	err := s.store.DeleteWorkflow(slug)
 	if errors.Is(err, store.ErrActive) {
-		return refuse(conflict, "has_active_runs", "the workflow %q has unfinished runs; cancel them, or disable it and wait", slug)
+		return Refuse(conflict, "has_active_runs", "the workflow %q has unfinished runs; cancel them, or disable it and wait", slug)
 	}
 	return orMissing(err, "workflow", slug)
 }

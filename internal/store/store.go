@@ -241,3 +241,30 @@ func (s *Store) each(query string, args []any, row func(scan func(...any) error)
 	}
 	return s.explain(rows.Err())
 }
+
+// Errors of a server's records, for the caller to put into words.
+var (
+	ErrMissing  = errors.New("there is no such record")
+	ErrExists   = errors.New("the record exists already")
+	ErrStale    = errors.New("the record has changed meanwhile")
+	ErrDisabled = errors.New("the workflow is disabled")
+	ErrActive   = errors.New("the workflow has unfinished runs")
+)
+
+// must runs a statement, and returns otherwise if it changed no row.
+func (t *tx) must(otherwise error, query string, args ...any) error {
+	changed, err := t.exec(query, args...)
+	if err == nil && changed == 0 {
+		return otherwise
+	}
+	return err
+}
+
+func first[T any](rows []T, err error) (row T, _ error) {
+	if err != nil {
+		return row, err
+	} else if len(rows) == 0 {
+		return row, ErrMissing
+	}
+	return rows[0], nil
+}
