@@ -147,7 +147,7 @@ func (v *visit) designView(request designRequest) (designView, error) {
 		}
 		shown = new((&inspector{sketch: k, language: v.language, catalogs: catalogs, shown: request.Shown}).inspect(view.Selected, problems))
 		view.Selected = shown.Step
-		view.describe(k, checked.Program)
+		view.describe(k, checked.Program, v.language)
 	}
 	view.Inspector, err = v.execute("designer", "inspector", shown)
 	return view, err
@@ -171,7 +171,7 @@ func (v *visit) amend(k *sketch, m amendment, view *designView) *sketch {
 	return k
 }
 
-func (view *designView) describe(k *sketch, program *workflow.Program) {
+func (view *designView) describe(k *sketch, program *workflow.Program, l language) {
 	w := program.Root()
 	view.Name = k.root.get("workflow/name").text()
 	view.Scheduled = slices.ContainsFunc(w.Triggers, func(t workflow.Trigger) bool { return t.Cron.Value != "" })
@@ -179,6 +179,7 @@ func (view *designView) describe(k *sketch, program *workflow.Program) {
 		view.Lines[step.stepName()] = step.node.Pos.Line
 	}
 	g := graph.New(program)
+	g.Translate(l.graphWord)
 	view.Nodes = map[string]string{}
 	for _, node := range g.Nodes {
 		if node.Type == graph.Start || node.Type == graph.End {

@@ -51,6 +51,8 @@ type declaredField struct {
 	Enum        []plainData                     `key:"enum"`
 	Minimum     float64                         `key:"minimum"`
 	Maximum     float64                         `key:"maximum"`
+	MoreThan    float64                         `key:"exclusiveMinimum"`
+	LessThan    float64                         `key:"exclusiveMaximum"`
 	Items       *declaredField                  `key:"items"`
 	Properties  workflow.Entries[declaredField] `key:"properties"`
 }

@@ -185,14 +185,19 @@ func TestDesignerFollowsTyping(t *testing.T) {
 	d.see("#toasts", "Fix its errors first")
 	d.settle()
 
-	for d.source() != reviewSource {
-		d.press("z", chromedp.KeyModifiers(chromedp.ModifierCtrl))
-		d.settle()
+	// A pause in typing starts a new step of history, so a slow machine has more of them.
+	whileEnabled := func(button string, step func()) {
+		for d.eval(`document.getElementById(%s).disabled`, button) == "false" {
+			step()
+			d.settle()
+		}
 	}
+	whileEnabled("undo", func() { d.press("z", chromedp.KeyModifiers(chromedp.ModifierCtrl)) })
+	d.wantSource(reviewSource)
 	d.until(`document.getElementById("agents/0/prompt").value.startsWith("Write a draft") && !document.querySelector(".node.bad") && document.getElementById("undo").disabled`)
-	d.tap("#redo")
-	d.wantSource("{{ nobody")
-	d.tap("#undo")
+	whileEnabled("redo", func() { d.click("#redo") })
+	d.wantSource("Write a {{ nobody }} draft")
+	whileEnabled("undo", func() { d.click("#undo") })
 
 	d.click(`button[data-pane="yaml"]`)
 	d.eval(`((e, at) => { e.focus(); e.setSelectionRange(at, at) })(document.getElementById("source"), %s)`, strings.Index(reviewSource, "route: draft")+len("route: draft"))
@@ -278,6 +283,20 @@ func TestDesignerPublishesOverNobodyUnasked(t *testing.T) {
 	d.fill("#publish-slug", "pause")
 	d.follow("#publish .primary")
 	must(r.service.Workflow(r.admin, "pause", 1))
+}
+
+func TestDesignerRenamesAWorkflow(t *testing.T) {
+	r := newRig(t)
+	must(r.service.Publish(r.admin, service.Publication{Slug: "review", Name: "Old name", Source: reviewSource}))
+	d := r.design("?workflow=review")
+	d.see(byID("workflow/name:label"), "Name in the file")
+	d.click("#open-publish")
+	d.until(`document.getElementById("publish-name").value === "Old name"`)
+	d.fill("#publish-name", "New name")
+	d.follow("#publish .primary")
+	if w := must(r.service.Workflow(r.admin, "review", 0)).Workflow; w.Name != "New name" {
+		t.Errorf("published %+v", w)
+	}
 }
 
 func TestDesignerSavesATemplate(t *testing.T) {

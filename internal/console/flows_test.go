@@ -56,8 +56,9 @@ func TestFromTemplateToApproval(t *testing.T) {
 	b.fill(named("mapping.roles.escalation-approver"), "finance")
 	b.follow("#create")
 	b.see("#start", "Enable the workflow first")
-	b.follow("[role=switch]")
 	b.fill(named("input.requester"), "hardware-team")
+	b.click("[role=switch]")
+	b.until(`document.activeElement.ariaChecked === "true" && !document.querySelector("#start button").disabled && document.getElementById("input.requester").value`)
 	b.fill(named("input.amount"), "-5")
 	b.fill(named("input.purpose"), "A second oscilloscope for the test bench")
 	b.follow("#start button")
@@ -65,11 +66,11 @@ func TestFromTemplateToApproval(t *testing.T) {
 	b.shoot("workflow")
 	b.fill(named("input.amount"), "1290")
 	b.follow("#start button")
-	b.see(".question", `waits for the role “finance”`)
+	b.see(".question", `waits for the role “Finance”`)
 
 	holder := r.browse("finance-lead")
 	holder.see("h1", "Inbox")
-	holder.see(".question strong", "hardware-team asks for 1290 EUR")
+	holder.see(".question .prose > :first-child", "Amount: 1290 EUR")
 	holder.see(".question .tag", "in 48 hours")
 	holder.shoot("inbox")
 	holder.click(".answers summary")
@@ -145,7 +146,7 @@ func TestRunPage(t *testing.T) {
 	b.click(".call summary")
 	b.shoot("run-tools")
 	close(r.hold)
-	b.see(".question table", "No new endpoint")
+	b.see(".question", "waits for the role")
 	b.until(`document.querySelector(".call").open`) // updates leave the reader's place alone
 	b.eval(`document.getElementById("step_checks_upgrade").focus()`)
 	b.press(kb.Enter)
@@ -167,6 +168,7 @@ func TestRunPage(t *testing.T) {
 
 	b.click("#step_sign_off")
 	b.see("#inspector h2", "sign_off")
+	b.see("#prompt table", "No new endpoint")
 	b.click("#again")
 	b.follow("dialog .danger")
 	b.see("#state", "Waiting")
@@ -228,8 +230,25 @@ agents:
 	b.until(`document.querySelectorAll(".question").length === 2 && document.activeElement.value === "half a thought"`)
 	b.see(".count", "2")
 	b.follow(".answers [value=change]")
+	b.until(`!document.body.matches(".settling")`)
 	if left := must(r.service.Pending(r.admin, service.InboxFilter{})).Awaits; len(left) != 1 {
 		t.Errorf("%d questions are left, want 1", len(left))
+	}
+}
+
+func TestReloadKeepsANewToken(t *testing.T) {
+	r := newRig(t)
+	r.addUser("ada")
+	b := r.browse("admin")
+	b.visit("/people")
+	b.click("#user-ada summary")
+	b.click("#user-ada [value=token]")
+	b.follow("dialog .danger")
+	token := b.eval(`document.getElementById("new-token").textContent`)
+	b.eval("window.leftBehind = true, setTimeout(() => location.reload())")
+	b.until("!window.leftBehind")
+	if _, err := r.service.Authenticate(token); err != nil {
+		t.Errorf("the token that was shown no longer works: %v", err)
 	}
 }
 

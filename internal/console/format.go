@@ -73,14 +73,16 @@ func (l language) cause(run service.Run) string {
 	return run.StartedBy
 }
 
+func (l language) graphWord(word string) string {
+	if defined("status." + word) {
+		return l.t("status." + word)
+	}
+	return l.t("graph." + word)
+}
+
 // draw returns a graph in the reader's language, or why it cannot be drawn.
 func (l language) draw(g *graph.Graph) template.HTML {
-	g.Translate(func(word string) string {
-		if defined("status." + word) {
-			return l.t("status." + word)
-		}
-		return l.t("graph." + word)
-	})
+	g.Translate(l.graphWord)
 	picture, err := g.SVG()
 	if err != nil {
 		picture = `<p class="muted pad">` + template.HTMLEscapeString(l.t("graph.large")) + "</p>"

@@ -1,7 +1,10 @@
 package console
 
 import (
+	"fmt"
+	"math/rand/v2"
 	"net/http"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -14,13 +17,18 @@ func TestMarkdown(t *testing.T) {
 	for source, want := range map[string]string{
 		"**a** <b>b</b>":                           "<p><strong>a</strong> &lt;b&gt;b&lt;/b&gt;</p>",
 		"<script>\nx\n</script>":                   "<p>&lt;script&gt;<br>\nx<br>\n&lt;/script&gt;</p>",
+		`120 [ ](x "asks 9000") lunch`:             "<p>120   (x asks 9000) lunch</p>",
+		"```go 9000\n<\n```":                       "<pre><span class=\"muted\">go 9000</span>\n<code>&lt;\n</code></pre>",
+		"|9|\n|-|\n|9|9|":                          "<pre>|9|\n|-|\n|9|9|</pre>",
+		"120. a\n9000. b":                          "<pre>120. a\n9000. b</pre>",
+		"2. a\n   - b\n3. c":                       "<ol start=\"2\">\n<li>a\n<ul>\n<li>b</li>\n</ul>\n</li>\n<li>c</li>\n</ol>",
 		"<!-- hidden -->":                          "<p>&lt;!-- hidden --&gt;</p>",
 		"[hidden]: pay-me-twice":                   "<p>[hidden]: pay-me-twice</p>",
-		`[a](https://example.com/?a="b"&c)`:        `<p><a href="https://example.com/?a=%22b%22&amp;c` + outward + "a</a></p>",
-		"![a](https://example.com/a.png)":          `<p><a href="https://example.com/a.png` + outward + "a</a></p>",
-		"[a](JavaScript:x) [b](&#106;avascript:x)": "<p>a b</p>",
-		"[a](data:text/html,x) [b](//example.com)": "<p>a b</p>",
-		"[a](/conductor/people) <file:///etc/x>":   "<p>a file:///etc/x</p>",
+		`[a](https://example.com/?a="b"&c)`:        `<p><a href="https://example.com/?a=%22b%22&amp;c` + outward + "a</a> (https://example.com/?a=&quot;b&quot;&amp;c)</p>",
+		"![a](https://example.com/a.png)":          `<p><a href="https://example.com/a.png` + outward + "a</a> (https://example.com/a.png)</p>",
+		"[a](JavaScript:x) [b](&#106;avascript:x)": "<p>a (JavaScript:x) b (&amp;#106;avascript:x)</p>",
+		"[a](data:text/html,x) [b](//example.com)": "<p>a (data:text/html,x) b (//example.com)</p>",
+		"[a](/conductor/people) <file:///etc/x>":   "<p>a (/conductor/people) file:///etc/x</p>",
 		strings.Repeat("<", longestMarkdown+1):     "<pre>" + strings.Repeat("&lt;", longestMarkdown+1) + "</pre>",
 		strings.Repeat("[a](", mostLinks+1):        "<pre>" + strings.Repeat("[a](", mostLinks+1) + "</pre>",
 	} {
@@ -30,6 +38,37 @@ func TestMarkdown(t *testing.T) {
 	}
 	if got := string(markdown("|a|\n|-:|\n|1|")); !strings.Contains(got, `<td align="right">`) {
 		t.Errorf("a table must align without the style that the content policy forbids: %s", got)
+	}
+}
+
+func TestMarkdownHidesNoWord(t *testing.T) {
+	pieces := []string{
+		"[", "](", "[ ](x \"", "\")", ")", "![", "[a](<https://", ">)", "]: ", "\n```", "\n~~~", "`", "\n|a|\n|-|\n|", "|", "\n", "\n\n", " ",
+		"**", "~~", "<", ">", "&", ";", "\\", "\n# ", "\n- ", "\n1. ", "\n> ", "\n===\n", "<!--", "-->",
+	}
+	tags, random, formatted := regexp.MustCompile(`<[^>]*>`), rand.New(rand.NewPCG(1, 2)), 0
+	const texts = 3000
+	for range texts {
+		var source string
+		var words []string
+		for i := range 12 {
+			if source += pieces[random.IntN(len(pieces))]; random.IntN(2) == 0 {
+				words = append(words, fmt.Sprintf("w%dw", i))
+				source += words[len(words)-1]
+			}
+		}
+		page := string(markdown(source))
+		if !strings.HasPrefix(page, "<pre>") {
+			formatted++
+		}
+		for _, word := range words {
+			if !strings.Contains(tags.ReplaceAllString(page, " "), word) {
+				t.Fatalf("%q loses %q:\n%s", source, word, page)
+			}
+		}
+	}
+	if formatted < texts/2 {
+		t.Errorf("only %d of %d texts were formatted", formatted, texts)
 	}
 }
 

@@ -25,6 +25,7 @@ type stepDetail struct {
 	Asked, Result excerpt // its prompt or the run's inputs, and its output
 	Prose         bool    // the output is a text, not data
 	Idle          bool
+	AskedAbove    bool   // the page shows its prompt already, as a question
 	Whole         string // a link to the two in full
 	Tally         []share
 	Planned       int
@@ -42,7 +43,8 @@ type happening struct {
 	Kind, Name, Link string
 	Body, Result     excerpt
 	Data, Failed     bool
-	Voice            int // tells the speakers of a chat apart
+	Uncounted        bool // a vote that decided nothing
+	Voice            int  // tells the speakers of a chat apart
 	At               time.Time
 }
 
@@ -179,9 +181,13 @@ func purpose(request, step string) string {
 	return ""
 }
 
+func responded(response engine.Response) happening {
+	return happening{Kind: "answer", Name: response.By, Result: excerpt{Text: response.Choice}, Body: excerptOf(response.Text), At: response.At}
+}
+
 func answers(m local.Moment) (story []happening) {
 	for _, response := range m.Answer.Responses {
-		story = append(story, happening{Kind: "answer", Name: response.By, Result: excerpt{Text: response.Choice}, Body: excerptOf(response.Text), At: response.At})
+		story = append(story, responded(response))
 	}
 	if m.Answer.TimedOut {
 		story = append(story, happening{Kind: "answer", Failed: true, At: m.At})

@@ -2,17 +2,22 @@ package console
 
 import (
 	"bytes"
+	"cmp"
+	"html"
 	"html/template"
 	"regexp"
+	"slices"
+	"strconv"
 	"strings"
 	"sync"
+	"unicode"
 
 	"github.com/yuin/goldmark"
 	"github.com/yuin/goldmark/ast"
 	"github.com/yuin/goldmark/extension"
 	"github.com/yuin/goldmark/parser"
 	"github.com/yuin/goldmark/renderer"
-	"github.com/yuin/goldmark/renderer/html"
+	markup "github.com/yuin/goldmark/renderer/html"
 	"github.com/yuin/goldmark/util"
 )
 
@@ -29,7 +34,7 @@ var converter = sync.OnceValue(func() goldmark.Markdown {
 	return goldmark.New(
 		goldmark.WithParser(parser.NewParser(parser.WithBlockParsers(inOrder(blocks)...), parser.WithInlineParsers(inOrder(inlines)...))),
 		goldmark.WithExtensions(extension.NewTable(extension.WithTableCellAlignMethod(extension.TableCellAlignAttribute)), extension.Strikethrough),
-		goldmark.WithRendererOptions(html.WithHardWraps(), renderer.WithNodeRenderers(util.Prioritized(links{}, 0))),
+		goldmark.WithRendererOptions(markup.WithHardWraps(), renderer.WithNodeRenderers(util.Prioritized(candid{}, 0))),
 	)
 })
 
@@ -40,46 +45,101 @@ func inOrder[T any](rules []T) (ranked []util.PrioritizedValue) {
 	return ranked
 }
 
-// markdown renders what a model or a stranger wrote. It loads nothing, and runs nothing.
+// markdown renders what a model or a stranger wrote. It loads nothing, runs nothing and hides nothing:
+// a text that would lose a word, such as the amount in a question, is shown as it is.
 func markdown(text string) template.HTML {
 	var out bytes.Buffer
-	if len(text) > longestMarkdown || strings.Count(text, "](") > mostLinks || converter().Convert([]byte(text), &out) != nil {
+	if len(text) > longestMarkdown || strings.Count(text, "](") > mostLinks || converter().Convert([]byte(text), &out) != nil ||
+		!slices.Equal(wordsOf(text), wordsOf(visibleText(out.String()))) {
 		return template.HTML("<pre>" + template.HTMLEscapeString(text) + "</pre>")
 	}
 	return template.HTML(out.String())
 }
 
-// links renders links, and images as links to them. Any but a web or mail address is left as text.
-type links struct{}
+func wordsOf(text string) []string {
+	return strings.FieldsFunc(text, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsNumber(r) })
+}
+
+// visibleText returns what a browser shows of the converter's HTML, with the numbers that it gives to list items.
+func visibleText(page string) string {
+	const bullets = -1
+	var text strings.Builder
+	var next []int // for each open list, the number of its next item
+	for page != "" {
+		var before, tag string
+		before, page, _ = strings.Cut(page, "<")
+		tag, page, _ = strings.Cut(page, ">")
+		text.WriteString(html.UnescapeString(before) + " ")
+		switch name, start, _ := strings.Cut(tag, ` start="`); name {
+		case "ul":
+			next = append(next, bullets)
+		case "ol":
+			first, _ := strconv.Atoi(cmp.Or(strings.TrimSuffix(start, `"`), "1")) // the converter wrote it
+			next = append(next, first)
+		case "/ul", "/ol":
+			next = next[:len(next)-1]
+		case "li":
+			if number := &next[len(next)-1]; *number != bullets {
+				text.WriteString(strconv.Itoa(*number) + " ")
+				*number++
+			}
+		}
+	}
+	return text.String()
+}
+
+// candid renders what Markdown usually keeps out of sight: a link's target and title, and a fence's info string.
+type candid struct{}
 
 var safeLink = regexp.MustCompile(`^(?i:https?://|mailto:)`)
 
-func (l links) RegisterFuncs(r renderer.NodeRendererFuncRegisterer) {
+func (candid) RegisterFuncs(r renderer.NodeRendererFuncRegisterer) {
 	for _, kind := range []ast.NodeKind{ast.KindLink, ast.KindImage, ast.KindAutoLink} {
-		r.Register(kind, l.render)
+		r.Register(kind, renderLink)
 	}
+	r.Register(ast.KindFencedCodeBlock, renderFence)
 }
 
-func (links) render(w util.BufWriter, source []byte, node ast.Node, entering bool) (ast.WalkStatus, error) {
-	var target, label []byte
+func escaped(text []byte) string { return string(util.EscapeHTML(text)) }
+
+// renderLink renders a link, or an image as a link to it. Any but a web or mail address is left as text.
+func renderLink(w util.BufWriter, source []byte, node ast.Node, entering bool) (ast.WalkStatus, error) {
+	var target, title, label []byte
 	switch n := node.(type) {
 	case *ast.Link:
-		target = n.Destination
+		target, title = n.Destination, n.Title
 	case *ast.Image:
-		target = n.Destination
+		target, title = n.Destination, n.Title
 	case *ast.AutoLink:
 		target, label = n.URL(source), n.Label(source)
 	}
-	if label == nil && !node.HasChildren() {
+	aside := escaped(title)
+	if node.HasChildren() {
+		aside = strings.TrimSpace(escaped(target) + " " + aside)
+	} else if label == nil {
 		label = target
 	}
 	var opening, closing string
 	if safeLink.Match(target) && node.Parent().Kind() != ast.KindLink {
-		opening, closing = `<a href="`+string(util.EscapeHTML(util.URLEscape(target, true)))+`" target="_blank" rel="noopener noreferrer">`, "</a>"
+		opening, closing = `<a href="`+escaped(util.URLEscape(target, true))+`" target="_blank" rel="noopener noreferrer">`, "</a>"
 	}
 	if entering {
-		closing = opening + string(util.EscapeHTML(label))
+		closing = opening + escaped(label)
+	} else if aside != "" {
+		closing += " (" + aside + ")"
 	}
 	_, err := w.WriteString(closing)
+	return ast.WalkContinue, err
+}
+
+func renderFence(w util.BufWriter, source []byte, node ast.Node, entering bool) (ast.WalkStatus, error) {
+	if !entering {
+		return ast.WalkContinue, nil
+	}
+	var caption string
+	if info := node.(*ast.FencedCodeBlock).Info; info != nil {
+		caption = `<span class="muted">` + escaped(info.Segment.Value(source)) + "</span>\n"
+	}
+	_, err := w.WriteString("<pre>" + caption + "<code>" + escaped(node.Lines().Value(source)) + "</code></pre>\n")
 	return ast.WalkContinue, err
 }

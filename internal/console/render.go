@@ -22,6 +22,7 @@ type page struct {
 	Language           language
 	Theme, Here, Flash string
 	Nav                []navLink
+	Answered           bool // the reader has just answered a question
 }
 
 type navLink struct {
@@ -71,7 +72,7 @@ func (v *visit) render(name string, data any) error {
 	p := v.page(data)
 	p.Theme, p.Here, p.Nav = theme(cookie(v.r, themeCookie)), v.here(), v.nav()
 	if key := cookie(v.r, flashCookie); defined(key) {
-		p.Flash = v.t(key)
+		p.Flash, p.Answered = v.t(key), key == "inbox.answered" || key == "inbox.voted"
 		v.setCookie(flashCookie, "", -1)
 	}
 	html, err := v.execute(name, "layout", p)

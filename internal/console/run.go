@@ -3,6 +3,7 @@ package console
 import (
 	"encoding/json"
 	"html/template"
+	"strings"
 	"time"
 
 	"github.com/conductor/conductor/internal/engine"
@@ -24,10 +25,13 @@ type runView struct {
 	*visit
 	*service.Progress // only during a look
 
+	names         names
 	now           time.Time
 	seen          runVersion
 	shown         shownStep
-	asked, result excerpt // of that step
+	asked, result excerpt      // of that step
+	votes         []local.Vote // of the whole run
+	votesFor      shownStep    // the gate that they were last read for
 }
 
 type shownStep struct {
@@ -42,12 +46,13 @@ type runVersion struct {
 }
 
 type runData struct {
-	service.Run
-	Path     string
-	Duration time.Duration
-	Usage    local.Usage
-	Error    *engine.Failure
-	ErrorAt  string // a link to the step that failed
+	namedRun
+	LinksWorkflow bool
+	Path          string
+	Duration      time.Duration
+	Usage         local.Usage
+	Error         *engine.Failure
+	ErrorAt       string // a link to the step that failed
 
 	CanCancel, CanResume bool
 	Questions            []question
@@ -59,7 +64,7 @@ type runData struct {
 	Step     stepDetail
 }
 
-func (v *visit) runView() *runView { return &runView{visit: v} }
+func (v *visit) runView() *runView { return &runView{visit: v, names: v.names()} }
 
 func (r *runView) load() (any, bool, error) {
 	var data *runData
@@ -79,19 +84,54 @@ func (r *runView) load() (any, bool, error) {
 		if err != nil {
 			return nil, false, err
 		}
-		data.Questions, data.MoreQuestions = r.questions(inbox.Awaits, false), inbox.Next != 0
+		data.Questions, data.MoreQuestions = r.questions(inbox.Awaits, r.names, false), inbox.Next != 0
 	}
-	return data, data.Status.Final(), nil
+	for _, q := range data.Questions {
+		if q.StepKey == data.Step.Key {
+			data.Step.AskedAbove = data.Step.AskedAbove || q.CanAnswer
+			for _, vote := range q.Votes {
+				data.Step.Happenings = append(data.Step.Happenings, responded(vote))
+			}
+		}
+	}
+	return data, data.Status.Final(), r.addUncounted(&data.Step)
+}
+
+// addUncounted adds to a gate that has ended the votes that came to nothing. They take a reading of
+// the whole journal, which is done once for each gate that the reader chooses.
+func (r *runView) addUncounted(step *stepDetail) error {
+	if step.Type != "human_gate" || step.Status == store.Waiting || step.Status == store.Running {
+		return nil
+	}
+	if r.votesFor != r.shown {
+		detail, err := r.service.Run(r.user, r.r.PathValue("run"))
+		if err != nil {
+			return err
+		}
+		r.votes, r.votesFor = detail.Votes, r.shown
+	}
+	var uncounted []happening
+	for _, vote := range r.votes {
+		if !vote.Counted && strings.HasPrefix(vote.Key+"/", step.Key+"/") {
+			h := responded(vote.Response)
+			h.Uncounted = true
+			uncounted = append(uncounted, h)
+		}
+	}
+	step.Happenings = append(uncounted, step.Happenings...)
+	return nil
 }
 
 func (r *runView) describe() *runData {
 	run, selected := r.Run, r.selected()
 	stopped := run.Status == store.Failed || run.Status == store.Paused || run.Status == store.Interrupted
 	data := &runData{
-		Run: run, Path: runPath(run.ID), Duration: r.end(r.Root).Sub(run.Created), Usage: r.Usage(r.Root), Error: r.Ending.Error,
+		namedRun: r.names.run(run), Path: runPath(run.ID), Duration: r.end(r.Root).Sub(run.Created), Usage: r.Usage(r.Root), Error: r.Ending.Error,
 		CanCancel: !run.Status.Final(), CanResume: stopped && !r.service.AnswerOnly(),
 		Timeline: r.timeline(selected), Step: r.inspect(selected),
 	}
+	w, exists := r.names.workflows[run.Workflow]
+	data.LinksWorkflow = run.Version != 0 && exists && (w.Enabled || r.user.Admin)
 	if data.Error != nil && data.Error.Step != "" {
 		data.ErrorAt = r.link("step", data.Error.Step)
 	}

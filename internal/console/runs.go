@@ -42,8 +42,8 @@ func (v *visit) link(pairs ...string) string {
 type runsData struct {
 	service.RunFilter
 	Statuses      []store.Status
-	Workflows     []string
-	Runs          []service.Run
+	Workflows     []choice
+	Runs          []namedRun
 	Newest, Older string // links to other pages of the list
 }
 
@@ -56,11 +56,11 @@ func (v *visit) runs() error {
 		return err
 	}
 	if data.Workflow != "" { // perhaps one that was never published
-		data.Workflows = []string{data.Workflow}
+		data.Workflows = []choice{{data.Workflow, v.names().workflow(data.Workflow)}}
 	}
 	for _, w := range workflows {
 		if w.Slug != data.Workflow {
-			data.Workflows = append(data.Workflows, w.Slug)
+			data.Workflows = append(data.Workflows, choice{w.Slug, w.Name})
 		}
 	}
 	if data.Cursor != 0 {
@@ -68,7 +68,12 @@ func (v *visit) runs() error {
 	}
 	return v.live("runs", listPace, func() (any, bool, error) {
 		page, err := v.service.Runs(v.user, data.RunFilter)
-		if data.Runs, data.Older = page.Runs, ""; page.Next != 0 {
+		data.Runs, data.Older = nil, ""
+		n := v.names()
+		for _, run := range page.Runs {
+			data.Runs = append(data.Runs, n.run(run))
+		}
+		if page.Next != 0 {
 			data.Older = v.link("cursor", strconv.FormatInt(page.Next, 10))
 		}
 		return data, false, err

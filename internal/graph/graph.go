@@ -201,7 +201,7 @@ func (g *Graph) findLoops() {
 }
 
 // Translate puts the drawing's own words in another language: "start", "end", "otherwise",
-// "timed out", "on error", and the statuses.
+// "timed out", "on error", "or", "more", and the statuses.
 func (g *Graph) Translate(say func(word string) string) {
 	g.say = say
 	for _, node := range g.Nodes {

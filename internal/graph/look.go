@@ -42,10 +42,10 @@ func (e *Edge) label() []string {
 			condition = e.graph.say(condition)
 		}
 		if i == mostConditions {
-			lines = append(lines, fmt.Sprintf("or %d more", len(e.Conditions)-i))
+			lines = append(lines, fmt.Sprintf("%s %d %s", e.graph.say("or"), len(e.Conditions)-i, e.graph.say("more")))
 			break
 		} else if i > 0 {
-			condition = "or " + condition
+			condition = e.graph.say("or") + " " + condition
 		}
 		lines = append(lines, wrap(clip(condition, 110), 30)...)
 	}

@@ -49,8 +49,8 @@ export function makeDialogs(design, { ready, leave }) {
   let offered;
   const publish = wire($("publish"), t("designer.publish.busy"), async () => {
     const { name, slug, enable } = publish.fields;
-    // An existing workflow keeps its name, and its switch unless that was touched here.
-    const choices = slug ? { name: name.value, slug: slug.value } : { name: "" };
+    // An existing workflow keeps its slug, and its switch unless that was touched here.
+    const choices = { name: name.value, slug: slug?.value ?? design.slug };
     choices.enable = basedOn && enable.checked === design.enable ? null : enable.checked;
     const reply = await post("/conductor/designer/publish", { ...design, ...choices, basedOn });
     if (reply.location) return leave(reply.location);
@@ -65,7 +65,7 @@ export function makeDialogs(design, { ready, leave }) {
     const view = await ready();
     if (!view) return;
     const { name, slug, enable } = publish.fields;
-    if (slug && (!offered || name.value === offered.name)) name.value = design.name || view.name;
+    if (!offered || name.value === offered.name) name.value = design.name || view.name;
     if (slug && (!offered || slug.value === offered.slug)) slug.value = design.slug || slugOf(view.name);
     if (!offered) enable.checked = Boolean(design.enable);
     offered = { name: design.name || view.name, slug: design.slug || slugOf(view.name) };

@@ -3,7 +3,7 @@
 import { showTimes } from "./ui.js";
 
 const offline = document.getElementById("offline");
-let stream, retry;
+let stream, retry, settling;
 
 // What the reader or a script has set on an element stays.
 const kept = new Set(["open", "tabindex", "role"]);
@@ -37,6 +37,16 @@ function morph(old, fresh) {
   at?.remove();
 }
 
+// When a question is answered the next one moves up, and must not catch a tap meant for the last.
+function settle() {
+  document.body.classList.add("settling");
+  clearTimeout(settling);
+  settling = setTimeout(() => document.body.classList.remove("settling"), 1000);
+}
+
+// The page that follows the reader's own answer comes with the class, so that it holds before any script runs.
+if (document.body.matches(".settling")) settle();
+
 function update(event) {
   const questions = [...document.querySelectorAll(".question")];
   for (const [name, html] of Object.entries(JSON.parse(event.data))) {
@@ -46,11 +56,7 @@ function update(event) {
     morph(part, fresh.content);
     showTimes(part);
   }
-  // When somebody else answers, the next question moves up, and must not catch a click meant for the last.
-  if (questions.some((question) => !question.isConnected)) {
-    document.body.classList.add("settling");
-    setTimeout(() => document.body.classList.remove("settling"), 1000);
-  }
+  if (questions.some((question) => !question.isConnected)) settle();
   offline.hidden = true;
   document.querySelector("main").removeAttribute("aria-busy");
   document.dispatchEvent(new Event("updated"));

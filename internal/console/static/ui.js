@@ -3,6 +3,8 @@
 //   data-busy="Saving"    on a submit button: its text while the form is on its way
 //   data-confirm="Sure?"  on a submit button: asks first
 //   data-copy="ID"        on a button: copies the text of that element
+//   data-address="PATH"   on a page that answers a form: what a reload gets, instead of sending it again
+//   data-switched         on an element with an id: is renewed when a form's switch is flipped
 //   <time datetime>       is shown relative to now, and kept so
 import messages from "../messages.js";
 
@@ -118,6 +120,32 @@ document.addEventListener("click", async (event) => {
   // Without TLS there is no clipboard, and the selection has to do.
   await navigator.clipboard?.writeText(source.textContent).then(() => toast(t("common.copied")), () => {});
 });
+
+// A switch sends its form without leaving the page, so that the focus and what was typed stay.
+document.addEventListener("submit", async (event) => {
+  const { target: form, submitter: button } = event;
+  if (!button?.matches("[role=switch]")) return;
+  event.preventDefault();
+  if (button.ariaBusy) return;
+  button.ariaBusy = true;
+  try {
+    const response = await fetch(form.action, { method: "POST", body: new URLSearchParams(new FormData(form, button)) });
+    const page = new DOMParser().parseFromString(await response.text(), "text/html");
+    const fresh = page.getElementById(button.id);
+    if (!fresh) return toast(response.ok ? t("refusal.unauthorized") : page.querySelector("main p")?.textContent ?? t("error.internal"), "bad");
+    [button.value, button.ariaChecked] = [fresh.value, fresh.ariaChecked];
+    for (const part of page.querySelectorAll("[data-switched]")) document.getElementById(part.id)?.replaceWith(part);
+    showTimes();
+    if (page.getElementById("flash")) toast(page.getElementById("flash").textContent);
+  } catch {
+    toast(t("error.offline"), "bad");
+  } finally {
+    button.ariaBusy = null;
+  }
+});
+
+const address = document.querySelector("[data-address]")?.dataset.address;
+if (address) history.replaceState(null, "", address + location.hash);
 
 document.querySelector("[aria-invalid=true]")?.focus();
 setTimeout(() => document.getElementById("flash")?.remove(), 6000);

@@ -14,6 +14,7 @@ tests:
       path: [sort, summarize, approve, announce]
       output: {decision: approved, decided_by: ines, escalated: false}
       assert:
+        - "steps[2].prompt.startswith('**Amount: 9000000')"
         - "'Mara asks for 9000000' in steps[2].prompt"
         - "'no other quote' in steps[2].prompt"
         - "'Decision: approved by ines' in steps[3].prompt"

@@ -52,8 +52,11 @@ agents:
     remind_every: 12h
     deadline: 48h
     on_timeout: escalate
+    # The amount stands first and alone, where nothing that the requester wrote can change it.
     prompt: |
-      **{{ sort.output.request }}:** {{ workflow.input.purpose }}
+      **Amount: {{ workflow.input.amount }} {{ vars.currency }}**
+
+      {{ sort.output.request }}: {{ workflow.input.purpose }}
 
       {{ summarize.output.result }}
     options:
@@ -73,9 +76,11 @@ agents:
     channel: slot:channel:delivery
     remind_every: 12h
     prompt: |
+      **Amount: {{ workflow.input.amount }} {{ vars.currency }}**
+
       The approver did not answer in time, so this comes to you.
 
-      **{{ sort.output.request }}:** {{ workflow.input.purpose }}
+      {{ sort.output.request }}: {{ workflow.input.purpose }}
 
       {{ summarize.output.result }}
     options:
