@@ -38,7 +38,8 @@ func main() {
 			for n := next.Add(1); n <= calls; n = next.Add(1) {
 				body := fmt.Sprintf(`{"model":%q,"messages":[{"role":"user","content":"Call %d"}]}`, model, n)
 				response, err := client.Post(os.Getenv("OPENAI_BASE_URL")+"/chat/completions", "application/json", strings.NewReader(body))
-				must(io.Copy(journal, must(response, err).Body))
+				must(0, err)
+				must(io.Copy(journal, response.Body))
 				response.Body.Close()
 				must(0, journal.Sync())
 			}

@@ -81,17 +81,17 @@ func (t *trial) judge() {
 		if finished[c.name] || cutOff[c.name] && kind == "tool" {
 			t.problem(repeated, t.id, "%q, by process %d", c.name, c.process)
 		} else if cutOff[c.name] {
-			t.add(fmt.Sprintf("%s: in flight, and made again (%s)", phase, kind), 1)
+			t.add(fmt.Sprintf("%s: in flight, and made again (%s)", phase, kind))
 		}
 		delete(cutOff, c.name)
 		switch stored := t.storedAfter[c.receipt]; {
 		case c.receipt == "":
 		case stored > 0 && stored <= c.process:
 			finished[c.name], said[c.says] = true, true
-			t.add(phase+": calls finished", 1)
+			t.add(phase+": calls finished")
 		case t.struck[c.process]:
 			if cutOff[c.name] = true; kind == "tool" {
-				t.add(phase+": in flight, and not made again (tool)", 1)
+				t.add(phase+": in flight, and not made again (tool)")
 			}
 		default:
 			t.problem(unsaved, t.id, "process %d ended by itself without storing %q", c.process, c.name)

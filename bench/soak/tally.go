@@ -28,10 +28,10 @@ type tally struct {
 	skipped  string
 }
 
-func (t *tally) add(what string, n int) {
+func (t *tally) add(what string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.counts[what] += n
+	t.counts[what]++
 }
 
 func (t *tally) problem(kind, run, format string, args ...any) {

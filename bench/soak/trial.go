@@ -84,17 +84,18 @@ func (t *trial) run(ctx context.Context) (o outcome, err error) {
 		} else if before.exists && !saved.exists {
 			return o, errors.New("it is no longer in the store")
 		}
-		if end.struck {
-			t.add(t.fault.name+": processes stopped", 1)
+		switch {
+		case end.struck:
+			t.add(t.fault.name+": processes stopped")
 			if saved.entries > before.entries {
-				t.add(t.fault.name+": processes stopped after storing new work", 1)
+				t.add(t.fault.name+": processes stopped after storing new work")
 				window /= 2
 			} else {
 				window *= 2
 			}
-		} else if end.code != parked && saved.status != "completed" {
+		case end.code != parked && saved.status != "completed":
 			return o, fmt.Errorf("%q exited with %d, and left it %q: %s", args, end.code, saved.status, end.stderr)
-		} else if end.code != parked {
+		case end.code != parked:
 			kept, err := t.files()
 			o.result = fmt.Sprintf("exit %d\n%s%s", end.code, end.stdout, kept)
 			return o, err

@@ -41,13 +41,13 @@ func Stage(root *os.Root, name, text string, mode fs.FileMode) (string, error) {
 	draft := filepath.Join(filepath.Dir(name), fmt.Sprintf(".conductor-%016x", sum(name)))
 	for attempt := 1; ; attempt++ {
 		_ = root.Remove(draft) // there is seldom one
-		err := stage(root, draft, text, mode)
-		if err == nil {
+		switch err := stage(root, draft, text, mode); {
+		case err == nil:
 			return draft, nil
-		} else if !errors.Is(err, fs.ErrExist) {
+		case !errors.Is(err, fs.ErrExist):
 			_ = root.Remove(draft) // the first error says more
 			return "", err
-		} else if attempt == 20 {
+		case attempt == 20:
 			return "", fmt.Errorf("another process keeps writing %s: %w", name, err)
 		}
 	}

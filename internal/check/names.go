@@ -111,11 +111,12 @@ func (r *reader) unknownName(name string, offset int, asStep bool) *term {
 	report := func() *diag.Finding {
 		finding := warn("unknown-name", "unknown name %q", name)
 		finding.Suggest(name, slices.Concat(slices.Sorted(maps.Keys(r.locals)), r.w.StepNames(), globals[:3]))
-		if name == "output" {
+		switch {
+		case name == "output":
 			finding.Hintf(`only routes, guardrails and output_file see "output"; elsewhere write STEP.output`)
-		} else if name == "workspace" {
+		case name == "workspace":
 			finding.Hintf(`it comes with "isolation: worktree"`)
-		} else if r.w.Input.Property(name) != nil {
+		case r.w.Input.Property(name) != nil:
 			finding.Hintf("did you mean %q?", "workflow.input."+name)
 		}
 		return finding

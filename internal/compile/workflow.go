@@ -52,7 +52,7 @@ func (c *compiler) findWorkflows() {
 		switch {
 		case program == nil:
 			reason = `it cannot be read as a workflow; "conductor validate" says why`
-		case !program.Root().Origin.Has("workflow"):
+		case !program.Root().Has("workflow"):
 			continue // data that a workflow reads
 		case c.User || err != nil || !filepath.IsLocal(source):
 			reason = `"conductor mcp" runs only workflows inside the project that it serves`

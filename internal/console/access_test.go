@@ -44,7 +44,10 @@ func (c *client) send(method, path, body string, headers ...string) reply {
 	for i := 0; i < len(headers); i += 2 {
 		request.Header.Set(headers[i], headers[i+1])
 	}
-	response := must(c.http.Do(request))
+	response, err := c.http.Do(request)
+	if err != nil {
+		c.t.Fatal(err)
+	}
 	defer response.Body.Close()
 	text := string(must(io.ReadAll(response.Body)))
 	if found := regexp.MustCompile(`name="csrf" content="(\w+)"`).FindStringSubmatch(text); found != nil {

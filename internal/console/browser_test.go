@@ -38,14 +38,14 @@ func TestMain(m *testing.M) {
 }
 
 func startBrowser(program string) {
-	home := must(os.MkdirTemp("", "chromium")) //nolint:usetesting // it outlives the test that starts it
+	home := must(os.MkdirTemp("", "chromium")) // it outlives the test that starts it
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(program), chromedp.DisableGPU, chromedp.StartTimeout(patience),
 		chromedp.NoInheritEnv, chromedp.Env("HOME="+home, "PATH="+os.Getenv("PATH"), "LANG=en_US.UTF-8"),
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0), chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
 	for _, flag := range []string{"disable-background-networking", "disable-component-update", "disable-sync", "disable-quic", "no-first-run", "no-proxy-server"} {
 		options = append(options, chromedp.Flag(flag, true))
 	}
-	allocator, release := chromedp.NewExecAllocator(context.Background(), options...) //nolint:usetesting // likewise
+	allocator, release := chromedp.NewExecAllocator(context.Background(), options...)
 	browser.ctx, _ = chromedp.NewContext(allocator)
 	browser.err = chromedp.Do(browser.ctx)
 	browser.stop = func() {

@@ -189,7 +189,7 @@ func (a *amender) append(s spot, variant string) {
 		a.object("designer.stale")
 		return
 	}
-	var member value.Value = ""
+	member := value.Value("")
 	switch {
 	case isOf[workflow.Route](s):
 		a.addRoute(s, workflow.End)

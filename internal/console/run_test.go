@@ -50,7 +50,10 @@ for_each:
 func (c *client) stream(path string) (next func(event string) string) {
 	request := must(http.NewRequestWithContext(c.t.Context(), http.MethodGet, c.url+Root+path, nil))
 	request.Header.Set("Accept", "text/event-stream")
-	response := must(c.http.Do(request))
+	response, err := c.http.Do(request) //nolint:bodyclose // the cleanup does
+	if err != nil {
+		c.t.Fatal(err)
+	}
 	c.t.Cleanup(func() { response.Body.Close() })
 	lines := bufio.NewReader(response.Body)
 	return func(event string) string {

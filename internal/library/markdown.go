@@ -51,7 +51,8 @@ func SplitMarkdown(text string) Sections {
 	if strings.TrimSpace(first) != "---" {
 		return Sections{Body: text, Closed: true}
 	}
-	opening, at := strings.Count(text[:strings.Index(text, "---")], "\n")+1, 0
+	above, _, _ := strings.Cut(text, "---")
+	opening, at := strings.Count(above, "\n")+1, 0
 	for line := range strings.Lines(rest) {
 		if strings.TrimRight(line, " \t\n") == "---" {
 			return Sections{rest[:at], rest[at+len(line):], opening, true}

@@ -27,7 +27,7 @@ var temporalLimits = []limit{
 		r.write("w.yaml", "workflow: {name: w, entry_point: a, runtime: {provider: openai, default_model: m}}\nagents: ["+fanOut(n)+"]")
 		r.start(r.command("run", "-q", "w.yaml", "--run-id", "r"))
 		for deadline := time.Now().Add(3 * time.Minute); time.Now().Before(deadline); time.Sleep(200 * time.Millisecond) {
-			run, _ := server.SDK.DescribeWorkflowExecution(r.Context(), "r", "") // at first it is not there
+			run, _ := server.Describe(r.Context(), "r") // at first it is not there
 			if flying := len(run.GetPendingActivities()); flying >= n-1 && run.GetPendingWorkflowTask() == nil {
 				return r.kept(flying, n)
 			}

@@ -32,7 +32,7 @@ func add[In, Out any](to *mcp.Server, name string, hints *mcp.ToolAnnotations, h
 	call := func(ctx context.Context, arguments json.RawMessage) (Out, error) {
 		var in In
 		if err := decode(arguments, rules, &in); err != nil {
-			return *new(Out), fmt.Errorf("the arguments do not fit the schema of %q: %.500s", name, err)
+			return *new(Out), fmt.Errorf("the arguments do not fit the schema of %q: %.500s", name, err.Error())
 		}
 		return handle(ctx, in)
 	}

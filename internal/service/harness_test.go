@@ -157,8 +157,8 @@ func (s *site) Turn(ctx context.Context, request provider.Request, observe func(
 
 func (s *site) Close() error { return nil }
 
-func (s *site) publish(slug, source string) service.Workflow {
-	return must(s.Publish(admin, service.Publication{Slug: slug, Source: source, Enable: new(true)}))
+func (s *site) publish(slug, source string) {
+	must(s.Publish(admin, service.Publication{Slug: slug, Source: source, Enable: new(true)}))
 }
 
 func (s *site) user(name string) service.User {
@@ -243,11 +243,11 @@ func equal[T any](t testing.TB, got, want T) {
 
 func second[T any](_ T, err error) error { return err }
 
-func refused(t testing.TB, err error, code string) *service.Error {
+func refused(t testing.TB, err error, code string) service.Error {
 	t.Helper()
 	refusal, ok := errors.AsType[*service.Error](err)
 	if !ok || refusal.Code != code {
 		t.Fatalf("got %#v, want the code %q", err, code)
 	}
-	return refusal
+	return *refusal
 }

@@ -110,7 +110,8 @@ func (c *Client) explain(err error) error {
 
 // describe returns a run's line in listings, and its current execution.
 func (c *Client) describe(ctx context.Context, id string) (store.Run, *workflowpb.WorkflowExecutionInfo, error) {
-	described, err := c.sdk.DescribeWorkflowExecution(ctx, id, "")
+	found, err := c.sdk.DescribeWorkflow(ctx, id, "")
+	described := cmp.Or(found, &client.WorkflowExecutionDescription{}).RawResponse
 	info := described.GetWorkflowExecutionInfo()
 	if errors.As(err, new(*serviceerror.NotFound)) || err == nil && info.GetType().GetName() != runWorkflow {
 		return store.Run{}, nil, fmt.Errorf("%w %q in the namespace %q at %s", store.ErrNoRun, id, c.Namespace, c.Address)

@@ -107,12 +107,13 @@ func (f *fork) fill() {
 		if f.stop = f.host.scope.stopped(); f.stop != nil {
 			return
 		}
-		if f.lends && !rec.Kept {
+		switch {
+		case f.lends && !rec.Kept:
 			f.lend()
-		} else if f.running < mostFlying || f.lends {
+		case f.running < mostFlying || f.lends:
 			f.alone = f.Tasks[i].Alone
 			f.start(f.Take())
-		} else {
+		default:
 			return
 		}
 	}

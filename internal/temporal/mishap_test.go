@@ -141,9 +141,10 @@ func startsAgain(t *testing.T, server *temporaltest.Server) {
 	r.expect(r.resume(), store.Completed, `"count":3`)
 	var heard []string
 	for _, event := range r.events {
-		if event.Type == engine.StepStarted {
+		switch event.Type {
+		case engine.StepStarted:
 			heard = append(heard, event.Key)
-		} else if event.Type == engine.FanOut {
+		case engine.FanOut:
 			heard = append(heard, fmt.Sprint(event.Count, " left"))
 		}
 	}

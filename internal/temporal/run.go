@@ -188,7 +188,7 @@ func (r *run) unpack(c *carried) json.RawMessage {
 		r.log("", engine.Event{Type: engine.RunStarted, Key: r.Spec.RunID, Name: r.summary.Workflow, Metadata: r.program.Root().Metadata.With(r.Spec.Metadata)})
 		return nil
 	}
-	r.memory.add(c.Memory)
+	r.add(c.Memory)
 	r.ledger = c.Ledger
 	for lock, step := range c.Locks {
 		r.locks[lock] = holder{step: step}

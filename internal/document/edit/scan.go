@@ -85,12 +85,10 @@ func (s *scanner) take(token string) bool {
 func (s *scanner) need(token string) { s.lost = !s.take(token) || s.lost }
 
 // takeMark moves past an indicator, which a blank must follow.
-func (s *scanner) takeMark(mark string) bool {
-	taken := s.take(mark+" ") || s.take(mark+"\n") || s.take(mark+"\t")
-	if taken {
+func (s *scanner) takeMark(mark string) {
+	if s.take(mark+" ") || s.take(mark+"\n") || s.take(mark+"\t") {
 		s.at--
 	}
-	return taken
 }
 
 // until moves up to the first of some bytes.

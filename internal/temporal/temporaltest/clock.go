@@ -140,7 +140,7 @@ func (c *Clock) advance(run string, sleepers []*sleeper) {
 
 // look counts the activities of a workflow and its children, and reports whether they all wait for nothing else.
 func (c *Clock) look(ctx context.Context, id string) (activities int, look string, idle bool) {
-	described, err := c.server.SDK.DescribeWorkflowExecution(ctx, id, "")
+	described, err := c.server.Describe(ctx, id)
 	info := described.GetWorkflowExecutionInfo()
 	idle = err == nil && described.GetPendingWorkflowTask() == nil && info.GetStatus() == enums.WORKFLOW_EXECUTION_STATUS_RUNNING &&
 		len(described.GetPendingActivities())+len(described.GetPendingChildren()) > 0 &&

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/log"
 
@@ -97,4 +98,13 @@ func (s *Server) launch() {
 			s.t.Fatalf("the Temporal server did not start: %v", err)
 		}
 	}
+}
+
+// Describe returns what the server says of a workflow. Its getters work even after an error.
+func (s *Server) Describe(ctx context.Context, id string) (*workflowservice.DescribeWorkflowExecutionResponse, error) {
+	found, err := s.SDK.DescribeWorkflow(ctx, id, "")
+	if err != nil {
+		return nil, err
+	}
+	return found.RawResponse, nil
 }
