@@ -91,7 +91,7 @@ func (a *app) carry(ctx context.Context, job local.Job, o runOptions, at site, b
 	ending, err := begin(ctx, job)
 	ui.Close()
 	if err != nil && underWay.Load() {
-		return fmt.Errorf("%w\nThen continue with: conductor resume %s", err, at.id+at.flags)
+		return fmt.Errorf("%w\nThen continue with: conductor resume %s", err, at.id+at.flags+at.blobsFor(err.Error()))
 	} else if err != nil {
 		return err
 	}
@@ -194,6 +194,8 @@ func (a *app) conclude(at site, ending local.Ending) error {
 		resume += " --budget-usd DOLLARS"
 	case strings.Contains(failure.Message, "--budget-tokens"):
 		resume += " --budget-tokens N"
+	default:
+		resume += at.blobsFor(failure.Message)
 	}
 	a.sayf("error: %s\nThe finished steps are saved. Continue with: %s", describeFailure(ending.Error), resume)
 	return exit(exitFailed)

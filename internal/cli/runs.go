@@ -17,7 +17,7 @@ import (
 func (a *app) runsCommand() *cobra.Command {
 	runs := a.listCommand("runs", "List, show, cancel, prune and export runs")
 	runs.SuggestFor = []string{"status", "stop", "checkpoint", "fleet", "replay"} // commands of the Python conductor
-	runs.AddCommand(a.listCommand("list", "List runs, newest first"), a.showRunCommand(), a.cancelCommand(), a.pruneCommand(), a.exportCommand())
+	runs.AddCommand(a.listCommand("list", "List runs, newest first"), a.showRunCommand(), a.cancelCommand(), onlyHere(a.pruneCommand()), onlyHere(a.exportCommand()))
 	return runs
 }
 
