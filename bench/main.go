@@ -64,7 +64,7 @@ func compare(o options, out io.Writer) error {
 		samples := make([][]sample, len(r.contenders))
 		for run := range o.runs {
 			for i, c := range r.contenders {
-				if c.slow && run > 0 && samples[i][0].wall > 20*time.Second {
+				if !c.does(w) || c.slow && run > 0 && samples[i][0].wall > 20*time.Second {
 					continue
 				}
 				s, err := r.measure(c, w)
@@ -75,10 +75,19 @@ func compare(o options, out io.Writer) error {
 			}
 		}
 		for i, c := range r.contenders {
+			if !c.does(w) {
+				continue
+			}
 			s := median(samples[i])
+			if s.unfinished {
+				c.name += " (stopped)"
+			}
 			fmt.Fprintf(table, "%s\t%d\t%s\t%.3f\t%.3f-%.3f\t%.3f\t%d\t%.2f\n", w.title, w.calls, c.name, s.wall.Seconds(), samples[i][0].wall.Seconds(),
 				samples[i][len(samples[i])-1].wall.Seconds(), s.cpu.Seconds(), s.memory>>20, s.wall.Seconds()/median(samples[0]).wall.Seconds())
 		}
+	}
+	if err := table.Flush(); err != nil {
+		return err
 	}
 	fmt.Fprintln(table, "\nCONDUCTOR\tCALLS\tSECONDS\tSTORE MB\tTEN TIMES: SECONDS\tSTORE MB\tGROWTH OF TIME\tOF STORE")
 	for _, w := range []work{loop, fan, {"a resume", "resume", sized(10000)}} {

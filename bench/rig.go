@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -19,14 +20,20 @@ import (
 // contender is a program that does work, and keeps its state in a folder.
 type contender struct {
 	name string
-	slow bool // a long run of it is measured only once
+	slow bool // a long run of it is measured only once, and stopped when patience ends
+	once bool // it differs from another only in how it starts, so it makes just the one call
 	// commands are run in order. Only the last is measured.
 	commands func(w work, folder string) [][]string
 }
 
+func (c contender) does(w work) bool { return !c.once || w.calls == 1 }
+
+const patience = time.Minute
+
 type sample struct {
 	wall, cpu      time.Duration
 	memory, stored int64
+	unfinished     bool
 }
 
 // rig has the contenders, of which the floor is the first, and their model.
@@ -45,9 +52,14 @@ func newRig(o options) (r *rig, err error) {
 	steps := [][]string{{"go", "build", "-o", floor, "./bench/floor"}, {"go", "build", "-o", model, "./bench"}}
 	if r.binary == "" {
 		r.binary = filepath.Join(r.dir, "conductor.exe")
-		steps = append(steps, []string{"go", "build", "-o", r.binary, "./cmd/conductor"})
+		steps = append(steps, []string{"go", "build", "-ldflags=-s -w", "-o", r.binary, "./cmd/conductor"})
 	}
-	r.contenders = []contender{script("floor", floor), r.conductor()}
+	r.contenders = []contender{script("floor", floor), r.conductor(), {
+		name: "conductor, with a store already", once: true,
+		commands: func(w work, folder string) [][]string {
+			return append([][]string{{r.binary, "runs"}}, r.conductor().commands(w, folder)...)
+		},
+	}}
 	err = prepare(".", steps...)
 	if err == nil && o.peers {
 		err = r.installPeers()
@@ -138,22 +150,27 @@ func (r *rig) measure(c contender, w work) (s sample, err error) {
 	commands := c.commands(w, folder)
 	for i, words := range commands {
 		var said bytes.Buffer
-		command := exec.Command(words[0], words[1:]...)
+		ctx, cancel := context.WithCancel(context.Background())
+		if c.slow {
+			defer time.AfterFunc(patience, cancel).Stop()
+		}
+		defer cancel()
+		command := exec.CommandContext(ctx, words[0], words[1:]...)
 		command.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + folder, "CONDUCTOR_HOME=" + folder, "OPENAI_BASE_URL=" + r.url, "OPENAI_API_KEY=none"}
 		command.Stderr = &said
 		began := time.Now()
-		if err := command.Run(); err != nil && i == len(commands)-1 {
+		if err := command.Run(); err != nil && i == len(commands)-1 && ctx.Err() == nil {
 			return s, fmt.Errorf("%w\n%s", err, said.Bytes()[max(0, said.Len()-2000):])
 		}
 		state := command.ProcessState
-		s = sample{wall: time.Since(began), cpu: state.UserTime() + state.SystemTime(), memory: peakMemory(state)}
+		s = sample{wall: time.Since(began), cpu: state.UserTime() + state.SystemTime(), memory: peakMemory(state), unfinished: ctx.Err() != nil}
 	}
 	response, err := http.Get(r.url)
 	if err != nil {
 		return s, err
 	}
 	defer response.Body.Close()
-	if count, _ := io.ReadAll(response.Body); string(count) != strconv.Itoa(w.calls) {
+	if count, _ := io.ReadAll(response.Body); string(count) != strconv.Itoa(w.calls) && !s.unfinished {
 		return s, fmt.Errorf("the model had %s calls, not %d", count, w.calls)
 	}
 	return s, filepath.WalkDir(folder, func(_ string, entry fs.DirEntry, err error) error {

@@ -3,6 +3,7 @@ package service
 import (
 	"fmt"
 	"regexp"
+	"sync"
 	"unicode/utf8"
 
 	"github.com/conductor/conductor/internal/catalog"
@@ -55,11 +56,11 @@ func errUnknownToken() *Error {
 	return Refuse(unauthorized, "unauthorized", `the token is missing, wrong or revoked; "conductor users add NAME" makes one`)
 }
 
-var namePattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.@-]{0,63}$`)
+var namePattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.@-]{0,63}$`) })
 
 // checkName holds the name of a user or a role to what is safe in a path and a message.
 func checkName(field, name string) error {
-	if !namePattern.MatchString(name) {
+	if !namePattern().MatchString(name) {
 		return BadInput(field, `%q takes 1 to 64 letters, digits, "_", ".", "@" and "-", starting with a letter or digit, not %.80q`, field, name)
 	}
 	return nil

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/conductor/conductor/internal/schema"
@@ -18,11 +19,11 @@ const longestName, longestText = 200, 20_000
 // ReservedSlugs are the words that the ways in use for their own paths.
 var ReservedSlugs = []string{"actions", "agents", "awaits", "channels", "check", "emit", "events", "health", "me", "new", "roles", "runs", "templates", "users"}
 
-var slugPattern = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,63}$`)
+var slugPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,63}$`) })
 
 func checkSlug(slug string) error {
 	switch {
-	case !slugPattern.MatchString(slug):
+	case !slugPattern().MatchString(slug):
 		return BadInput("slug", `a slug takes 1 to 64 small letters, digits, "_" and "-", starting with a letter or digit, not %.80q`, slug)
 	case slices.Contains(ReservedSlugs, slug):
 		return BadInput("slug", "the slug %q is part of the server's own paths; choose another", slug)
