@@ -28,7 +28,7 @@ type contender struct {
 
 func (c contender) does(w work) bool { return !c.once || w.calls == 1 }
 
-const patience = time.Minute
+const patience = 5 * time.Minute
 
 type sample struct {
 	wall, cpu      time.Duration

@@ -102,8 +102,21 @@ func (u *UI) Observe(at time.Time, e engine.Event) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	u.progress.observe(at, e)
-	if u.timer == nil || !u.animated() {
+	switch {
+	case u.screen == nil && (e.Type == engine.StepCompleted || e.Type == engine.Routed):
+		u.flushSoon() // the next step's start is about to follow, and one write does for all three
+	case u.timer == nil || !u.animated():
 		u.flush()
+	}
+}
+
+func (u *UI) flushSoon() {
+	if u.timer == nil {
+		u.timer = time.AfterFunc(frameTime, func() {
+			u.mu.Lock()
+			defer u.mu.Unlock()
+			u.flush()
+		})
 	}
 }
 
@@ -132,8 +145,12 @@ func (u *UI) flush() {
 	}
 	notes := u.progress.take()
 	if u.screen == nil {
+		var text strings.Builder
 		for _, n := range notes {
-			u.print(n.plain())
+			text.WriteString(n.plain())
+		}
+		if text.Len() > 0 {
+			u.print(text.String())
 		}
 		return
 	}
@@ -148,11 +165,7 @@ func (u *UI) flush() {
 	var live []string
 	if u.animated() {
 		live = u.progress.view(u.theme, time.Now(), width, height)
-		u.timer = time.AfterFunc(frameTime, func() {
-			u.mu.Lock()
-			defer u.mu.Unlock()
-			u.flush()
-		})
+		u.flushSoon()
 	}
 	u.screen.draw(lines, above(live))
 }
