@@ -88,10 +88,10 @@ func (t *trial) judge() {
 		case c.receipt == "":
 		case stored > 0 && stored <= c.process:
 			finished[c.name], said[c.says] = true, true
-			t.add(phase+": calls finished")
+			t.add(phase + ": calls finished")
 		case t.struck[c.process]:
 			if cutOff[c.name] = true; kind == "tool" {
-				t.add(phase+": in flight, and not made again (tool)")
+				t.add(phase + ": in flight, and not made again (tool)")
 			}
 		default:
 			t.problem(unsaved, t.id, "process %d ended by itself without storing %q", c.process, c.name)

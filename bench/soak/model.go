@@ -135,7 +135,7 @@ func (t *trial) trouble(name string, q request) string {
 	if troubles[pick] == "answered garbage" && (!q.wantsJSON() || slices.Contains(q.Messages, message{"assistant", garbage})) {
 		return ""
 	}
-	t.add("model: "+troubles[pick])
+	t.add("model: " + troubles[pick])
 	return troubles[pick]
 }
 

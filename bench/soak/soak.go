@@ -120,7 +120,7 @@ func (s *soak) disturb(ctx context.Context, names []string, home string, f *faul
 				case got.result != want:
 					s.problem(changed, t.id, "\n%s\nin place of\n%s", got.result, want)
 				default:
-					s.add(f.name+": runs that came to the undisturbed result")
+					s.add(f.name + ": runs that came to the undisturbed result")
 				}
 			}
 		})

@@ -86,9 +86,9 @@ func (t *trial) run(ctx context.Context) (o outcome, err error) {
 		}
 		switch {
 		case end.struck:
-			t.add(t.fault.name+": processes stopped")
+			t.add(t.fault.name + ": processes stopped")
 			if saved.entries > before.entries {
-				t.add(t.fault.name+": processes stopped after storing new work")
+				t.add(t.fault.name + ": processes stopped after storing new work")
 				window /= 2
 			} else {
 				window *= 2

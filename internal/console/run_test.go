@@ -50,7 +50,7 @@ for_each:
 func (c *client) stream(path string) (next func(event string) string) {
 	request := must(http.NewRequestWithContext(c.t.Context(), http.MethodGet, c.url+Root+path, nil))
 	request.Header.Set("Accept", "text/event-stream")
-	response, err := c.http.Do(request) //nolint:bodyclose // the cleanup does
+	response, err := c.http.Do(request)
 	if err != nil {
 		c.t.Fatal(err)
 	}

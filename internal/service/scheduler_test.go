@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -76,15 +77,19 @@ func TestCronLeavesOutWhatItMissed(t *testing.T) {
 func TestATickStartsOneRunWhereverTheServerDies(t *testing.T) {
 	for dieAt := range 4 {
 		onSite(t, func(t *testing.T, s *site) {
-			s.publish("job", triggered(`triggers: [{cron: "0 8 * * *"}]`))
-			pass(until("2000-01-01 07:59"))
-			commits := 0
+			var commitsLeft atomic.Int64
+			commitsLeft.Store(1000)
+			s.stop()
 			s.store.BeforeCommit = func() error {
-				if commits++; commits > dieAt {
+				if commitsLeft.Add(-1) < 0 {
 					return errors.New("dead")
 				}
 				return nil
 			}
+			s.start()
+			s.publish("job", triggered(`triggers: [{cron: "0 8 * * *"}]`))
+			pass(until("2000-01-01 07:59"))
+			commitsLeft.Store(int64(dieAt))
 			pass(time.Minute)
 			s.restart(time.Minute)
 			pass(time.Hour)
