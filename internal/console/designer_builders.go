@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/conductor/conductor/internal/service"
 	"github.com/conductor/conductor/internal/value"
-	"github.com/conductor/conductor/internal/workflow"
 )
 
 // Two builders stand in for a notation: one for a simple condition, and one for a usual schedule.
@@ -248,11 +248,5 @@ func readSchedule(cron string) *usualSchedule {
 
 // nextTick says when a trigger's schedule would next fire, or gives the zero time.
 func nextTick(trigger spot) time.Time {
-	schedule, err := workflow.Trigger{
-		Cron: workflow.Text{Value: trigger.textOf("cron")}, Timezone: workflow.Text{Value: trigger.textOf("timezone")},
-	}.Schedule()
-	if err != nil {
-		return time.Time{}
-	}
-	return schedule.Next(time.Now())
+	return service.NextTick(service.Trigger{Cron: trigger.textOf("cron"), Timezone: trigger.textOf("timezone")}, time.Now())
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/conductor/conductor/internal/config"
 	"github.com/conductor/conductor/internal/diag"
 	"github.com/conductor/conductor/internal/engine"
+	"github.com/conductor/conductor/internal/proc"
 	"github.com/conductor/conductor/internal/provider"
 	"github.com/conductor/conductor/internal/tool/spec"
 	"github.com/conductor/conductor/internal/value"
@@ -63,14 +64,7 @@ func (r *Runner) acted(action *engine.Action, text string, err error) engine.Res
 }
 
 func (r *Runner) loadConfig() (*config.Config, error) {
-	return config.Load(r.Home, func(name string) (string, bool) {
-		for _, variable := range slices.Backward(r.Environ) {
-			if content, ok := strings.CutPrefix(variable, name+"="); ok {
-				return content, true
-			}
-		}
-		return "", false
-	})
+	return config.Load(r.Home, proc.Lookup(r.Environ))
 }
 
 func (r *Runner) post(ctx context.Context, step string, with *value.Map) (config.Response, error) {

@@ -11,7 +11,7 @@ import (
 
 var errSiblingFailed = errors.New("another branch failed")
 
-// Fork implements engine.Host. It is the one scheduler: tasks start in order as soon as their
+// Fork implements engine.Host. Tasks start in order as soon as their
 // needs have ended and a slot is free, and a task that waits for a person gives its slot up.
 func (b *branch) Fork(key string, batch engine.Batch) ([]engine.Outcome, error) {
 	for _, task := range batch.Tasks {

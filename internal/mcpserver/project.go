@@ -6,14 +6,13 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 
 	"github.com/conductor/conductor/internal/check"
 	"github.com/conductor/conductor/internal/config"
 	"github.com/conductor/conductor/internal/diag"
 	"github.com/conductor/conductor/internal/library"
 	"github.com/conductor/conductor/internal/local"
+	"github.com/conductor/conductor/internal/proc"
 	"github.com/conductor/conductor/internal/realpath"
 	"github.com/conductor/conductor/internal/store"
 	"github.com/conductor/conductor/internal/value"
@@ -64,7 +63,7 @@ func (s *server) load(path string, providerReplaced bool, report *diag.Report) (
 	if !s.inside(path) {
 		return nil, outside(path)
 	}
-	program := workflow.Load(path, workflow.Outside{Dir: s.Project, Library: s.Library, LookupEnv: s.lookupEnv, ProviderReplaced: providerReplaced}, report)
+	program := workflow.Load(path, workflow.Outside{Dir: s.Project, Library: s.Library, LookupEnv: proc.Lookup(s.Environ), ProviderReplaced: providerReplaced}, report)
 	if program == nil {
 		return nil, report
 	}
@@ -99,16 +98,7 @@ func (s *server) checked(path string, options check.Options, inputs *value.Map) 
 }
 
 func (s *server) actions() ([]string, error) {
-	return config.ActionNames(s.Store.Dir(), s.lookupEnv)
-}
-
-func (s *server) lookupEnv(name string) (string, bool) {
-	for _, variable := range slices.Backward(s.Environ) {
-		if content, ok := strings.CutPrefix(variable, name+"="); ok {
-			return content, true
-		}
-	}
-	return "", false
+	return config.ActionNames(s.Store.Dir(), proc.Lookup(s.Environ))
 }
 
 // ours reports whether a run is of one of the project's workflows, and was started in the project.

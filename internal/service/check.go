@@ -13,6 +13,7 @@ import (
 	"github.com/conductor/conductor/internal/diag"
 	"github.com/conductor/conductor/internal/document"
 	"github.com/conductor/conductor/internal/document/edit"
+	"github.com/conductor/conductor/internal/proc"
 	"github.com/conductor/conductor/internal/value"
 	"github.com/conductor/conductor/internal/workflow"
 )
@@ -93,7 +94,7 @@ func (s *Service) load(name, source string) Checked {
 	server := s.config.Server
 	program := workflow.Confinement{
 		Dir: s.workingDir(), Library: s.options.Library, Files: server.AllowFiles, Env: server.AllowEnv,
-		LookupEnv: s.lookupEnv, ProviderReplaced: server.Provider != "",
+		LookupEnv: proc.Lookup(s.options.Environ), ProviderReplaced: server.Provider != "",
 	}.Load(name, source, &report)
 	if program != nil {
 		check.Program(program, check.Options{Provider: server.Provider}, &report)

@@ -203,7 +203,7 @@ func (s *Service) startTick(trigger Trigger) error {
 	if earliest := time.Now().Add(-grace); trigger.Next.Before(earliest) {
 		s.log.Warn("the server was down at a tick, which is left out", "workflow", trigger.Slug, "tick", trigger.Next)
 		defer s.clock.ring()
-		return s.store.Advance(trigger, nextTick(trigger, earliest))
+		return s.store.Advance(trigger, NextTick(trigger, earliest))
 	}
 	job, run, err := s.prepare(trigger.Slug)
 	if err == nil {
@@ -215,18 +215,18 @@ func (s *Service) startTick(trigger Trigger) error {
 	} else if err != nil {
 		return err
 	}
-	return s.store.Advance(trigger, nextTick(trigger, time.Now()))
+	return s.store.Advance(trigger, NextTick(trigger, time.Now()))
 }
 
 // plan sets the next tick of each schedule.
 func plan(triggers []Trigger) {
 	for i := range triggers {
-		triggers[i].Next = nextTick(triggers[i], time.Now())
+		triggers[i].Next = NextTick(triggers[i], time.Now())
 	}
 }
 
-// nextTick returns the zero time for a trigger that is no schedule.
-func nextTick(t Trigger, after time.Time) time.Time {
+// NextTick returns the zero time for a trigger that is no schedule.
+func NextTick(t Trigger, after time.Time) time.Time {
 	schedule, err := workflow.Trigger{Cron: workflow.Text{Value: t.Cron}, Timezone: workflow.Text{Value: t.Timezone}}.Schedule()
 	if err != nil {
 		return time.Time{}

@@ -107,15 +107,6 @@ func signedIn(user User) error {
 	return nil
 }
 
-func (s *Service) lookupEnv(name string) (string, bool) {
-	for _, variable := range slices.Backward(s.options.Environ) {
-		if content, found := strings.CutPrefix(variable, name+"="); found {
-			return content, true
-		}
-	}
-	return "", false
-}
-
 // pageSize returns how many rows to give somebody who asked for limit.
 func pageSize(limit int) int {
 	const usual, most = 50, 500
