@@ -5,6 +5,7 @@ import (
 	"os"
 
 	"github.com/conductor/conductor/internal/cli"
+	_ "github.com/conductor/conductor/internal/heap"
 )
 
 func main() { os.Exit(cli.Main()) }

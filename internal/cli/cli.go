@@ -55,8 +55,6 @@ type app struct {
 
 // Main runs the command line of this process, and returns its exit code.
 func Main() int {
-	// A small heap would be collected every few calls. These pages are never touched, so they cost no memory.
-	defer runtime.KeepAlive(make([]byte, 8<<20))
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	context.AfterFunc(ctx, stop)                            // a second Ctrl-C ends us at once
