@@ -30,8 +30,8 @@ func (s *site) finish(run store.Run) string {
 
 func TestTheRunsOfEveryFormatGoOn(t *testing.T) {
 	files := must(filepath.Glob("testdata/stores/*.db"))
-	if len(files) != store.Format() {
-		t.Errorf("there are %d stores for %d formats; write.sh makes one", len(files), store.Format())
+	if len(files) != store.Format {
+		t.Errorf("there are %d stores for %d formats; write.sh makes one", len(files), store.Format)
 	}
 	for _, file := range files {
 		s := stored(t, file)

@@ -5,19 +5,6 @@ import (
 	"time"
 )
 
-const boardTables = `
-	-- What the agents of a run leave for each other.
-	CREATE TABLE board (
-		run     INTEGER NOT NULL,
-		grp     TEXT NOT NULL,
-		kind    TEXT NOT NULL,
-		updated INTEGER NOT NULL,
-		data    TEXT NOT NULL,
-		UNIQUE (run, grp, kind)
-	);
-	CREATE TRIGGER board_goes_with_run AFTER DELETE ON runs BEGIN DELETE FROM board WHERE run = old.num; END;
-`
-
 // Limits on a run's board.
 const (
 	MaxNotes     = 1000

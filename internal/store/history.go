@@ -90,33 +90,28 @@ type MessageFilter struct {
 
 // FindMessages hands up to limit messages to found, the newest first.
 func (s *Store) FindMessages(filter MessageFilter, limit int, found func(Message)) error {
-	where, args := []string{"true"}, []any{}
+	var q conditions
 	var phrases, folders []string
+	var folderArgs []any
 	for _, word := range filter.Words {
 		if indexed(word) {
 			phrases = append(phrases, `"`+strings.ReplaceAll(word, `"`, `""`)+`"`)
 		} else {
-			where, args = append(where, "instr(text, ?)"), append(args, word)
+			q.add(true, "instr(text, ?)", word)
 		}
-	}
-	if phrases != nil {
-		where, args = append(where, "num IN (SELECT rowid FROM message_words(?))"), append(args, strings.Join(phrases, " "))
-	}
-	if filter.CLI != "" {
-		where, args = append(where, "+cli = ?"), append(args, filter.CLI) // "+": the words narrow it more than this index
 	}
 	const slash = string(filepath.Separator)
 	for _, dir := range filter.Projects {
-		folders, args = append(folders, "instr(project || ?, ?) = 1"), append(args, slash, strings.TrimSuffix(dir, slash)+slash)
+		folders = append(folders, "instr(project || ?, ?) = 1")
+		folderArgs = append(folderArgs, slash, strings.TrimSuffix(dir, slash)+slash)
 	}
-	if folders != nil {
-		where = append(where, "("+strings.Join(folders, " OR ")+")")
-	}
+	q.add(phrases != nil, "num IN (SELECT rowid FROM message_words(?))", strings.Join(phrases, " "))
+	q.add(filter.CLI != "", "+cli = ?", filter.CLI) // "+": the words narrow it more than this index
+	q.add(folders != nil, "("+strings.Join(folders, " OR ")+")", folderArgs...)
 	// The inner query sorts without the texts.
 	const newest = " ORDER BY at DESC, num DESC"
-	query := "SELECT cli, session, id, project, file, role, at, text FROM messages WHERE num IN (SELECT num FROM messages WHERE " +
-		strings.Join(where, " AND ") + newest + " LIMIT ?)" + newest
-	return s.each(query, append(args, limit), func(scan func(...any) error) error {
+	query := "SELECT cli, session, id, project, file, role, at, text FROM messages WHERE num IN (SELECT num FROM messages " + q.where() + newest + " LIMIT ?)" + newest
+	return s.each(query, append(q.args, limit), func(scan func(...any) error) error {
 		var m Message
 		var at int64
 		if err := scan(&m.CLI, &m.Session, &m.ID, &m.Project, &m.File, &m.Role, &at, &m.Text); err != nil {

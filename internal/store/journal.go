@@ -1,7 +1,6 @@
 package store
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -31,15 +30,6 @@ type Entry struct {
 	Superseded bool // a resume does its work again; it still counts in the cost
 	Shelved    bool // it is superseded only because the workflow was edited
 	Data       []byte
-}
-
-// Wait is a question that nobody has answered yet.
-type Wait struct {
-	Key      string
-	At       time.Time
-	Question []byte
-	Role     string    // whose holders may answer, if not just the run's owner
-	Due      time.Time // its deadline, if it has one
 }
 
 func appendEntries(t *tx, run Run, entries []Entry) error {
@@ -118,36 +108,4 @@ func (s *Store) Entries(run Run, filter Filter, visit func(Entry) error) error {
 func (s *Store) LastSeq(run Run) (seq int64, err error) {
 	err = s.db.QueryRow("SELECT coalesce(max(seq), 0) FROM journal WHERE run = ?", run.num).Scan(&seq)
 	return seq, s.explain(err)
-}
-
-// Waits lists a run's open questions, oldest first.
-func (s *Store) Waits(run Run) (waits []Wait, err error) {
-	err = s.each("SELECT key, at, question, role, due FROM waits WHERE run = ? ORDER BY rowid", []any{run.num}, func(scan func(...any) error) error {
-		var wait Wait
-		var at, due int64
-		err := scan(&wait.Key, &at, &wait.Question, &wait.Role, &due)
-		if wait.At = time.UnixMilli(at); due > 0 {
-			wait.Due = time.UnixMilli(due)
-		}
-		waits = append(waits, wait)
-		return err
-	})
-	return waits, err
-}
-
-// Answer closes a wait and records its answer. Any process may; of several, one succeeds.
-func (s *Store) Answer(run Run, key string, data []byte) error {
-	return s.write(func(t *tx) error {
-		closed, err := t.exec("DELETE FROM waits WHERE run = ? AND key = ?", run.num, key)
-		if err != nil {
-			return err
-		} else if closed == 0 {
-			return fmt.Errorf("%q %w", key, ErrAnswered)
-		}
-		// In the same transaction, so that no crash leaves an answered run parked.
-		if err := t.run("UPDATE runs SET status = ? WHERE num = ? AND served AND status = ? AND owner = ''", string(Queued), run.num, string(Waiting)); err != nil {
-			return err
-		}
-		return appendEntries(t, run, []Entry{{Key: key, Kind: Answer, At: time.Now(), Data: data}})
-	})
 }

@@ -57,8 +57,8 @@ func (s *Store) lease(run Run, take func(*tx, *Lease) error) (*Lease, error) {
 	return l, nil
 }
 
-// Create stores a new run, owned by the caller.
-func (s *Store) Create(run Run, spec []byte) (*Lease, error) {
+// Create stores a new run, owned by the caller, with the entries that it starts from.
+func (s *Store) Create(run Run, spec []byte, entries ...Entry) (*Lease, error) {
 	return s.lease(run, func(t *tx, l *Lease) error {
 		now := time.Now().UnixMilli()
 		added, err := t.exec("INSERT OR IGNORE INTO runs (id, workflow, file, status, owner, created, updated) VALUES (?, ?, ?, ?, ?, ?, ?)",
@@ -67,13 +67,21 @@ func (s *Store) Create(run Run, spec []byte) (*Lease, error) {
 			err = fmt.Errorf(`there is a run %q already; choose another id, or continue it with "conductor resume %[1]s"`, run.ID)
 		}
 		if err == nil {
-			err = t.scan("SELECT last_insert_rowid()", nil, &l.num)
+			l.num, err = furnish(t, spec, entries)
 		}
-		if err != nil {
-			return err
-		}
-		return t.run("INSERT INTO documents (run, spec) VALUES (?, ?)", l.num, string(spec))
+		return err
 	})
+}
+
+// furnish gives the run that was just inserted its spec and first entries, and returns its number.
+func furnish(t *tx, spec []byte, entries []Entry) (num int64, err error) {
+	if err := t.scan("SELECT last_insert_rowid()", nil, &num); err != nil {
+		return 0, err
+	}
+	if err := t.run("INSERT INTO documents (run, spec) VALUES (?, ?)", num, string(spec)); err != nil {
+		return 0, err
+	}
+	return num, appendEntries(t, Run{num: num}, entries)
 }
 
 // Claim takes over a run that no living process owns.
@@ -162,7 +170,7 @@ func (l *Lease) Commit(gather func() Change) error {
 func (l *Lease) record(t *tx, change Change) error {
 	for _, wait := range change.Open {
 		if err := t.run("INSERT OR REPLACE INTO waits (run, key, at, question, role, due) VALUES (?, ?, ?, ?, ?, ?)",
-			l.num, wait.Key, wait.At.UnixMilli(), string(wait.Question), wait.Role, max(0, wait.Due.UnixMilli())); err != nil {
+			l.num, wait.Key, wait.At.UnixMilli(), string(wait.Question), wait.Role, milliseconds(wait.Due)); err != nil {
 			return err
 		}
 	}

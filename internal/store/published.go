@@ -1,8 +1,6 @@
 package store
 
-import (
-	"time"
-)
+import "time"
 
 // Workflow is a published workflow, as of its newest version.
 type Workflow struct {
@@ -44,15 +42,6 @@ type Version struct {
 
 // AnyVersion stands for "whichever is the newest" where a write names the version that it follows.
 const AnyVersion = -1
-
-func milliseconds(t time.Time) int64 { return max(0, t.UnixMilli()) }
-
-func moment(milliseconds int64) time.Time {
-	if milliseconds <= 0 {
-		return time.Time{}
-	}
-	return time.UnixMilli(milliseconds)
-}
 
 // addVersion appends a version after the one numbered "after", which is 0 for the first.
 func addVersion(t *tx, shelf Shelf, v Version, after int) (number int, err error) {

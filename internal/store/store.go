@@ -61,18 +61,16 @@ func (s *Store) open(options Options) (err error) {
 	if err := os.MkdirAll(s.dir, 0o700); err != nil {
 		return err
 	}
-	// SQLite would make the file readable by everyone. An existing one must not be opened here:
-	// closing any descriptor of a file drops all of this process's locks on it.
 	path := filepath.Join(s.dir, FileName)
-	if file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600); err == nil {
-		file.Close()
-	} else if !errors.Is(err, fs.ErrExist) {
+	if err := createFile(path); err != nil {
 		return err
 	}
-	query := url.Values{"_pragma": {"busy_timeout(60000)", "synchronous(FULL)"}}
+	syncs := "synchronous(FULL)"
 	if options.NoSync {
-		query["_pragma"][1] = "synchronous(OFF)"
+		syncs = "synchronous(OFF)"
 	}
+	// A short log is soon written over, and that syncs faster than a file that grows.
+	query := url.Values{"_pragma": {"busy_timeout(60000)", syncs, "wal_autocheckpoint(256)"}}
 	address := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: query.Encode()}
 	if s.db, err = sql.Open("sqlite", address.String()); err != nil {
 		return err
@@ -134,99 +132,6 @@ func (s *Store) explain(err error) error {
 	return err
 }
 
-// tx is the writer's connection, inside a transaction.
-type tx struct {
-	conn     *sql.Conn
-	prepared map[string]*sql.Stmt
-}
-
-func (t *tx) statement(query string) (statement *sql.Stmt, err error) {
-	if statement = t.prepared[query]; statement == nil {
-		if statement, err = t.conn.PrepareContext(context.Background(), query); err == nil {
-			t.prepared[query] = statement
-		}
-	}
-	return statement, err
-}
-
-// exec runs a statement and returns how many rows it changed.
-func (t *tx) exec(query string, args ...any) (int64, error) {
-	statement, err := t.statement(query)
-	if err != nil {
-		return 0, err
-	}
-	result, err := statement.Exec(args...)
-	if err != nil {
-		return 0, err
-	}
-	return result.RowsAffected()
-}
-
-func (t *tx) run(query string, args ...any) error {
-	_, err := t.exec(query, args...)
-	return err
-}
-
-// scan reads one row.
-func (t *tx) scan(query string, args []any, into ...any) error {
-	statement, err := t.statement(query)
-	if err != nil {
-		return err
-	}
-	return statement.QueryRow(args...).Scan(into...)
-}
-
-type write struct {
-	apply func(*tx) error
-	done  bool
-	err   error
-}
-
-// write applies a change and returns once it is on disk. Whoever gets the writer commits all that
-// is waiting. apply may be called twice, if another change in its transaction fails.
-func (s *Store) write(apply func(*tx) error) error {
-	mine := &write{apply: apply}
-	s.queueMu.Lock()
-	s.queue = append(s.queue, mine)
-	s.queueMu.Unlock()
-
-	s.writeMu.Lock()
-	defer s.writeMu.Unlock()
-	if !mine.done {
-		s.queueMu.Lock()
-		batch := s.queue
-		s.queue = nil
-		s.queueMu.Unlock()
-		err := s.commit(batch...)
-		for _, w := range batch {
-			if w.done, w.err = true, err; err != nil && len(batch) > 1 {
-				w.err = s.commit(w)
-			}
-		}
-	}
-	return s.explain(mine.err)
-}
-
-func (s *Store) commit(batch ...*write) error {
-	err := s.writer.run("BEGIN IMMEDIATE")
-	if err != nil {
-		return err
-	}
-	for i := 0; i < len(batch) && err == nil; i++ {
-		err = batch[i].apply(s.writer)
-	}
-	if err == nil && s.BeforeCommit != nil {
-		err = s.BeforeCommit()
-	}
-	if err == nil {
-		err = s.writer.run("COMMIT")
-	}
-	if err != nil {
-		_ = s.writer.run("ROLLBACK") // a failed commit may have rolled back already
-	}
-	return err
-}
-
 // each reads the rows of a query, outside the writer.
 func (s *Store) each(query string, args []any, row func(scan func(...any) error) error) error {
 	rows, err := s.db.Query(query, args...)
@@ -251,15 +156,7 @@ var (
 	ErrActive   = errors.New("the workflow has unfinished runs")
 )
 
-// must runs a statement, and returns otherwise if it changed no row.
-func (t *tx) must(otherwise error, query string, args ...any) error {
-	changed, err := t.exec(query, args...)
-	if err == nil && changed == 0 {
-		return otherwise
-	}
-	return err
-}
-
+// first returns the one row that a query was to find.
 func first[T any](rows []T, err error) (row T, _ error) {
 	if err != nil {
 		return row, err
@@ -267,4 +164,14 @@ func first[T any](rows []T, err error) (row T, _ error) {
 		return row, ErrMissing
 	}
 	return rows[0], nil
+}
+
+// milliseconds is how a time is stored. The zero time is 0.
+func milliseconds(t time.Time) int64 { return max(0, t.UnixMilli()) }
+
+func moment(milliseconds int64) time.Time {
+	if milliseconds <= 0 {
+		return time.Time{}
+	}
+	return time.UnixMilli(milliseconds)
 }

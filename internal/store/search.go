@@ -1,0 +1,62 @@
+package store
+
+import (
+	"slices"
+	"strings"
+)
+
+// Search narrows a list of runs. Its zero value matches all.
+type Search struct {
+	Status    Status
+	Workflow  string
+	Published bool // only runs of published workflows
+	StartedBy string
+	Text      string // part of the id, the workflow or the starter
+	Before    int64  // where an earlier page ended
+}
+
+// Search returns a page of runs, newest first, and where the next page begins, or 0.
+func (s *Store) Search(search Search, limit int) (page []Run, next int64, err error) {
+	var q conditions
+	q.add(search.Workflow != "", "workflow = ?", search.Workflow)
+	q.add(search.Published, "version > 0")
+	q.add(search.StartedBy != "", "starter = ?", search.StartedBy)
+	q.add(search.Text != "", "instr(lower(id || ' ' || workflow || ' ' || starter), lower(?))", search.Text)
+	// A run whose owner has died is stored as running.
+	q.add(search.Status == Interrupted, "status IN ('running', 'interrupted')")
+	q.add(search.Status != Interrupted && search.Status != "", "status = ?", string(search.Status))
+	page = []Run{}
+	for next = search.Before; ; {
+		q := q
+		q.add(next > 0, "num < ?", next)
+		runs, err := s.runs(q.where()+" ORDER BY num DESC LIMIT ?", append(q.args, limit+1)...)
+		for _, run := range runs {
+			if search.Status != "" && run.Status != search.Status {
+				continue
+			} else if len(page) == limit {
+				return page, page[limit-1].num, err
+			}
+			page = append(page, run)
+		}
+		if len(runs) <= limit {
+			return page, 0, err
+		}
+		next = runs[limit].num
+	}
+}
+
+// conditions builds a WHERE clause from only the terms that apply, so that the indexes are used.
+type conditions struct {
+	terms []string
+	args  []any
+}
+
+func (c *conditions) add(applies bool, term string, args ...any) {
+	if applies {
+		c.terms, c.args = append(slices.Clip(c.terms), term), append(slices.Clip(c.args), args...)
+	}
+}
+
+func (c *conditions) where() string {
+	return "WHERE " + strings.Join(append([]string{"1"}, c.terms...), " AND ")
+}
