@@ -14,14 +14,14 @@ import (
 )
 
 func (c *compiler) agent(a *library.Agent) {
-	native, name, accepted := a.Platform[c.target.name], a.Name, c.target.agentKeys
+	name := a.Name
 	if c.target.name == "gemini" {
 		name = slug(name)
 	}
 	head := object("name", name, "description", a.Description, "model", c.model(a))
 	listed := a.Tools
-	if native.Tools != nil {
-		listed = native.Tools
+	if own := a.Platform[c.target.name].Tools; own != nil {
+		listed = own
 	}
 	if tools := c.tools(listed); len(tools) > 0 && c.target.name == "claude" {
 		head.Set("tools", strings.Join(tools, ", "))
@@ -29,6 +29,18 @@ func (c *compiler) agent(a *library.Agent) {
 		head = head.With(object("tools", tools))
 	}
 
+	if len(a.Step) > 0 {
+		var names []string
+		for _, e := range a.Step {
+			names = append(names, e.Key)
+		}
+		c.report.Warnf(a.Step[0].Pos, NotExpressed, "only workflows use %s", diag.And(names))
+	}
+	c.file(fmt.Sprintf(c.at.agent, name), markdown(head.With(c.furtherKeys(a)), agentBody(a)))
+}
+
+// furtherKeys returns an agent's front matter beyond its name, description, model and tools.
+func (c *compiler) furtherKeys(a *library.Agent) *value.Map {
 	var keys []document.Entry
 	switch skills, fixed := a.SkillNames(); {
 	case !fixed:
@@ -36,20 +48,13 @@ func (c *compiler) agent(a *library.Agent) {
 	case len(skills) > 0:
 		keys = append(keys, entry("skills", a.Skills.Pos, value.List(library.Values(skills))))
 	}
+	accepted := c.target.agentKeys
 	if c.target.name == "copilot" && c.VSCodeHandoffs {
 		if accepted = slices.Concat(accepted, vscodeKeys); len(a.Handoffs) > 0 {
 			keys = append(keys, entry("handoffs", a.Node.Pos, vscodeHandoffs(a)))
 		}
 	}
-	if len(a.Step) > 0 {
-		var names []string
-		for _, entry := range a.Step {
-			names = append(names, entry.Key)
-		}
-		c.report.Warnf(a.Step[0].Pos, NotExpressed, "only workflows use %s", diag.And(names))
-	}
-	head = head.With(c.accept(append(keys, native.Keys...), accepted, "agents"))
-	c.file(fmt.Sprintf(c.at.agent, name), markdown(head, agentBody(a)))
+	return c.accept(append(keys, a.Platform[c.target.name].Keys...), accepted, "agents")
 }
 
 func entry(key string, pos diag.Pos, v value.Value) document.Entry {
@@ -95,64 +100,6 @@ func (c *compiler) model(a *library.Agent) string {
 		return id
 	}
 	return ""
-}
-
-// tools translates a list of tools. It returns nil for all of them, which is not the same as none.
-func (c *compiler) tools(listed []library.Text) []string {
-	words := library.Values(listed)
-	if words == nil || slices.Contains(words, "*") {
-		return nil
-	}
-	names := []string{}
-	for _, word := range listed {
-		known := library.ToolsNamed(word.Value)
-		var found []string
-		for _, tool := range known {
-			found = append(found, c.toolNames(tool, word.Value, words)...)
-		}
-		if server, tool, ok := c.lib.MCPTool(word.Value); ok && known == nil {
-			found = strings.Fields(c.target.mcpTool(server, tool))
-		}
-		if len(found) == 0 && c.target.ownTool().MatchString(word.Value) {
-			found = []string{word.Value}
-		}
-		if len(found) == 0 {
-			c.notef(word.Pos, "it has no name for just the tool %q, so the agent goes without", word.Value)
-		}
-		names = append(names, without(slices.Compact(found), names)...)
-	}
-	return names
-}
-
-// toolNames spells a tool that a word of a list asks for.
-func (c *compiler) toolNames(tool library.Tool, word string, list []string) []string {
-	names := tool.Names[c.target.name]
-	switch {
-	case c.target.name != "copilot" && !isMainName(tool, word):
-		return names
-	case c.target.name != "copilot" || tool.Portable == "web_search" || tool.Portable == "scrape_url":
-		return names[:1]
-	case covers(list, tool.Portable): // its aliases follow the model, whose tools vary, and also work in VS Code
-		return []string{tool.Portable}
-	case tool.Portable == "edit": // each of its names for one way to edit grants them all
-		return nil
-	}
-	return names[:1]
-}
-
-func isMainName(tool library.Tool, word string) bool {
-	return word != tool.Portable && slices.ContainsFunc(library.Targets, func(t string) bool { return tool.Names[t][0] == word })
-}
-
-// covers reports whether a list grants all that a portable name does.
-func covers(list []string, portable string) bool {
-	granted := map[string]bool{}
-	for _, word := range list {
-		for _, tool := range library.ToolsNamed(word) {
-			granted[tool.Names["claude"][0]] = true
-		}
-	}
-	return !slices.ContainsFunc(library.ToolsNamed(portable), func(t library.Tool) bool { return !granted[t.Names["claude"][0]] })
 }
 
 // agentBody adds to the instructions what a workflow would enforce and a CLI can only be told.

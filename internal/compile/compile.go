@@ -70,6 +70,14 @@ func Plan(lib *library.Library, tree owned.Tree, options Options, report *diag.R
 	return tree.Plan(c.parts, append(slices.Clone(options.Targets), copilotHooks))
 }
 
+// UserParts returns what a library comes to in a home folder, for a caller that gives the parts an
+// owner of its own. They lack Copilot's hooks.
+func UserParts(lib *library.Library, tree owned.Tree, target string) []owned.Part {
+	c := &compiler{lib: lib, Options: Options{User: true}, tree: tree, report: &diag.Report{}}
+	c.use(targetNamed(target)).compile()
+	return c.parts
+}
+
 // compiler collects the parts of one target after another.
 type compiler struct {
 	Options
@@ -148,24 +156,6 @@ func (c *compiler) setting(key []string, v value.Value) {
 	}
 }
 
-// leaves yields what is not a map below a key.
-func leaves(key []string, v value.Value) func(func([]string, value.Value) bool) {
-	return func(yield func([]string, value.Value) bool) {
-		m, ok := v.(*value.Map)
-		if !ok {
-			yield(key, v)
-			return
-		}
-		for name, member := range m.All() {
-			for key, v := range leaves(append(slices.Clone(key), name), member) {
-				if !yield(key, v) {
-					return
-				}
-			}
-		}
-	}
-}
-
 // ignoreLocal keeps personal settings out of git. Every target that asks gets the same lines.
 func (c *compiler) ignoreLocal() {
 	if !c.User {
@@ -190,57 +180,4 @@ func sameFile(root, a, b string) bool {
 	first, err := os.Stat(filepath.Join(root, a))
 	second, otherErr := os.Stat(filepath.Join(root, b))
 	return err == nil && otherErr == nil && os.SameFile(first, second)
-}
-
-// parseSettings returns an empty map for a file that is missing or blank.
-func parseSettings(text string) (*value.Map, error) {
-	if strings.TrimSpace(text) == "" {
-		return &value.Map{}, nil
-	}
-	standard, err := owned.Standard(text)
-	if err != nil {
-		return &value.Map{}, err
-	}
-	v, err := value.ParseJSON(standard)
-	return asMap(v), err
-}
-
-// get returns the value below some keys, or nil.
-func get(v value.Value, key ...string) value.Value {
-	for _, name := range key {
-		v, _ = asMap(v).Get(name)
-	}
-	return v
-}
-
-func asMap(v value.Value) *value.Map {
-	if m, ok := v.(*value.Map); ok && m != nil {
-		return m
-	}
-	return &value.Map{}
-}
-
-func asList(v value.Value) []value.Value {
-	list, _ := v.([]value.Value)
-	return list
-}
-
-func asText(v value.Value) string {
-	text, _ := v.(string)
-	return text
-}
-
-// object is value.MapOf without the pairs whose value is empty text, zero, or a missing list or map.
-func object(pairs ...value.Value) *value.Map {
-	m := &value.Map{}
-	for pair := range slices.Chunk(pairs, 2) {
-		v := pair[1]
-		if list, ok := v.([]string); ok && list != nil {
-			v = append([]value.Value{}, value.List(list)...)
-		} else if ok || v == nil || v == "" || v == int64(0) || v == (*value.Map)(nil) {
-			continue
-		}
-		m.Set(pair[0].(string), v)
-	}
-	return m
 }

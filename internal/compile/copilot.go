@@ -1,6 +1,7 @@
 package compile
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"slices"
@@ -53,7 +54,7 @@ func finishCopilot(c *compiler) {
 	}
 	own, _ := parseSettings(c.existing(copilotOwnMCP))
 	for name := range asMap(get(own, "mcpServers")).All() {
-		if len(c.lib.Servers) > 0 && !slices.ContainsFunc(c.lib.Servers, func(s library.Server) bool { return s.Name == name }) {
+		if len(c.lib.Servers) > 0 && !c.lib.HasServer(name) {
 			c.notef(diag.Pos{File: copilotOwnMCP}, "%q hides this file; move the server %q to the library", c.at.mcp, name)
 		}
 	}
@@ -90,25 +91,17 @@ func (c *compiler) copilotHooks(claudeSettings string) {
 			continue
 		}
 		entry := object("type", h.Type, h.ActionKey(), h.Action, "headers", h.Headers, "matcher", strings.Join(words, "|"), "timeoutSec", seconds(h.Timeout))
-		events.Set(event, append(asList(get(events, event)), entry))
+		addTo(events, event, entry)
 	}
 	for _, h := range c.lib.Hooks {
-		if _, ok := inherited[hookID{h.Event.Name, h.Action}]; ok && h.Targets != nil && !slices.Contains(h.Targets, c.target.name) {
+		if _, ok := inherited[hookID{h.Event.Name, h.Action}]; ok && !h.For(c.target.name) {
 			c.notef(h.Pos, "it runs this hook too, since it reads %q", claude.project.settings)
 		}
 	}
 	if events.Len() > 0 {
-		// A hook file is ours alone, and is named for the command so that two can each have one.
-		path := c.at.hooks
-		if c.tree.Label != Tree("").Label {
-			path = strings.Replace(path, "conductor.json", slug(c.tree.Label)+".json", 1)
-		}
-		var text strings.Builder
-		encoder := json.NewEncoder(&text)
-		encoder.SetEscapeHTML(false)
-		encoder.SetIndent("", "  ")
-		_ = encoder.Encode(json.RawMessage(value.JSON(value.MapOf("version", int64(1), "hooks", events)))) // it is JSON
-		c.parts = append(c.parts, owned.Part{Owner: copilotHooks, Path: path, Kind: owned.File, Content: text.String()})
+		var text bytes.Buffer
+		_ = json.Indent(&text, []byte(value.JSON(value.MapOf("version", int64(1), "hooks", events))), "", "  ") // it is JSON
+		c.parts = append(c.parts, owned.Part{Owner: copilotHooks, Path: c.at.hooks, Kind: owned.File, Content: text.String() + "\n"})
 	}
 }
 
@@ -129,10 +122,7 @@ func (c *compiler) inheritedHooks(claudeSettings string) map[hookID][]string {
 				if copilotRefuses(event, asText(get(h, "type")), action) != "" {
 					return nil
 				}
-				id, matcher := hookID{event, action}, asText(get(group, "matcher"))
-				if matcher == "*" || matcher == ".*" {
-					matcher = ""
-				}
+				id, matcher := hookID{event, action}, library.Matcher(asText(get(group, "matcher")))
 				for _, word := range append(strings.Split(matcher, "|"), matcher) {
 					inherited[id] = append(inherited[id], word)
 					for _, tool := range library.ToolsNamed(word) {
@@ -156,8 +146,4 @@ func copilotRefuses(event, hookType, action string) string {
 		return "it has no hooks of type " + hookType
 	}
 	return ""
-}
-
-func without(all, some []string) []string {
-	return slices.DeleteFunc(slices.Clone(all), func(s string) bool { return slices.Contains(some, s) })
 }

@@ -1,7 +1,6 @@
 package compile
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/conductor/conductor/internal/library"
@@ -13,7 +12,7 @@ func (c *compiler) hooks() []library.Hook {
 	var hooks []library.Hook
 	for _, h := range c.lib.Hooks {
 		switch {
-		case h.Targets != nil && !slices.Contains(h.Targets, c.target.name):
+		case !h.For(c.target.name):
 		case c.target.event(h.Event) == "":
 			c.notef(h.Pos, "it has no event like %s, so this hook is left out", h.Event.Name)
 		default:

@@ -13,20 +13,22 @@ import (
 	"github.com/conductor/conductor/internal/diag"
 	"github.com/conductor/conductor/internal/document"
 	"github.com/conductor/conductor/internal/library"
+	"github.com/conductor/conductor/internal/realpath"
+	"github.com/conductor/conductor/internal/value"
 )
 
 // Import works out how to add one CLI's files in a project to the project's library. The files
 // stay as they are, and are adopted: the next compile may replace them, and an undo brings them
 // back. What the library cannot hold, or has already, is left alone and reported.
 func Import(from string, tree owned.Tree, report *diag.Report) (*owned.Plan, error) {
-	im := &importer{tree: tree, disk: library.Disk(tree.Root), report: report, gifts: memory{}}
-	im.target = targets[slices.Index(library.Targets, from)]
+	im := &importer{target: targetNamed(from), tree: tree, disk: library.Disk(tree.Root), report: report, gifts: memory{}}
 	im.at, im.source = im.target.project, im.disk
 	loaded := &diag.Report{}
 	im.lib = library.Reader{Dir: library.Folder, Source: im.disk, Report: loaded}.Load()
 	if err := loaded.Err(); err != nil {
 		return nil, err
 	}
+	im.taken = namesIn(im.lib)
 	if library.Is(im.disk, library.Folder) {
 		emptied := tree
 		emptied.Force = true
@@ -60,7 +62,7 @@ type importer struct {
 
 	gifts           memory // the library's new text files
 	copies, adopted []owned.Part
-	taken           []string // the kinds and names of what was imported
+	taken           map[claim]bool // by the library, and by what was imported
 }
 
 // notOurs shows a project as it would be after a plan.
@@ -121,7 +123,7 @@ func folderOf(pattern string) string {
 	return dir
 }
 
-// passed reports the first error in something as the reason for not importing it.
+// passed reports whether a report is free of errors. The first becomes the reason for leaving the file.
 func (im *importer) passed(report *diag.Report, file string) bool {
 	for _, finding := range report.Findings() {
 		if finding.Severity == diag.Error {
@@ -160,41 +162,51 @@ func (im *importer) valid(from, name, text string) bool {
 	return true
 }
 
+// claim is a name that only one agent, skill or layer may have. A command counts as a skill.
+type claim struct{ kind, name string }
+
+func claimOf(kind, name string) claim { return claim{kind, strings.ToLower(library.SkillName(name))} }
+
+func namesIn(lib *library.Library) map[claim]bool {
+	taken := map[claim]bool{}
+	for _, a := range lib.Agents {
+		taken[claimOf("agent", a.Name)] = true
+	}
+	for _, s := range lib.Skills {
+		taken[claimOf("skill", s.Name)] = true
+	}
+	for _, c := range lib.Commands {
+		taken[claimOf("skill", c.Name)] = true
+	}
+	return taken
+}
+
 // give adds a file to the library in place of one of the CLI's, unless its name is taken.
 func (im *importer) give(from, kind, name, file, text string) bool {
-	id := kind + " " + strings.ToLower(strings.ReplaceAll(name, "/", "-"))
-	if _, err := im.disk.ReadFile(path.Join(library.Folder, file)); err == nil || slices.Contains(im.names(), id) {
+	to := path.Join(library.Folder, file)
+	if _, err := im.disk.ReadFile(to); err == nil || im.taken[claimOf(kind, name)] {
 		im.notef(from, "not imported: the library already has the name %q", name)
 		return false
 	}
 	if !im.valid(from, file, text) {
 		return false
 	}
-	im.gifts[path.Join(library.Folder, file)], im.taken = text, append(im.taken, id)
+	im.gifts[to], im.taken[claimOf(kind, name)] = text, true
 	im.adopt(from)
 	return true
 }
 
-func (im *importer) names() []string {
-	names := slices.Clone(im.taken)
-	for _, a := range im.lib.Agents {
-		names = append(names, "agent "+strings.ToLower(a.Name))
+// noteName reports a "name" in front matter that is not the one that the library goes by.
+func (im *importer) noteName(file string, head *document.Node, name string) {
+	if written := textOf(head, "name"); written != "" && written != name {
+		im.notef(file, "its name %q is not imported: the library knows it as %q", written, name)
 	}
-	for _, s := range im.lib.Skills {
-		names = append(names, "skill "+strings.ToLower(s.Name))
-	}
-	for _, c := range im.lib.Commands {
-		names = append(names, "skill "+strings.ToLower(strings.ReplaceAll(c.Name, "/", "-")))
-	}
-	return names
 }
 
 // adopt takes over a file, or a member of it. One that a link leads to from elsewhere is left as it
 // is, since it may serve other projects or be the library itself.
 func (im *importer) adopt(file string, key ...string) {
-	resolved, _ := filepath.EvalSymlinks(im.disk.Abs(file))
-	root, _ := filepath.EvalSymlinks(im.tree.Root)
-	if resolved != filepath.Join(root, file) {
+	if resolved, _, _ := realpath.Within(im.tree.Root, im.disk.Abs(file)); resolved != file {
 		return
 	}
 	part := owned.Part{Owner: im.target.name, Path: file, Kind: owned.File, Key: key}
@@ -210,4 +222,27 @@ func nameFor(name string) string {
 		return name
 	}
 	return strings.Trim(fmt.Sprintf("%.64s", slug(name)), "-_")
+}
+
+func words(n *document.Node) []string {
+	return library.Values(library.Words(n))
+}
+
+// textOf returns a key's text as written.
+func textOf(head *document.Node, key string) string {
+	if n := head.Get(key); n != nil && !n.Null() {
+		return n.Text
+	}
+	return ""
+}
+
+// rest returns front matter without some keys.
+func rest(head *document.Node, keys ...string) *value.Map {
+	m := &value.Map{}
+	for _, entry := range head.Entries {
+		if !slices.Contains(keys, entry.Key) {
+			m.Set(entry.Key, entry.Value.Value())
+		}
+	}
+	return m
 }

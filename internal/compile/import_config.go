@@ -17,49 +17,47 @@ import (
 
 // configuration imports what the CLI keeps in JSON.
 func (im *importer) configuration() error {
-	hooks, servers, own := &value.Map{}, &value.Map{}, &value.Map{}
 	settings := im.json(im.at.settings)
-	for key, v := range settings.All() {
-		has := slices.ContainsFunc(im.lib.Settings.Native[im.target.name], func(e document.Entry) bool { return e.Key == key })
+	return errors.Join(
+		im.merge("settings.yaml", im.settings(settings)),
+		im.merge("hooks.yaml", im.hooks(settings), "hooks"),
+		im.merge("mcp.yaml", im.servers(), "mcp_servers", "mcpServers", "servers"))
+}
+
+// settings returns what settings.yaml gains.
+func (im *importer) settings(native *value.Map) *value.Map {
+	own := &value.Map{}
+	for key, v := range native.All() {
 		if key == "hooks" || key == "mcpServers" {
 			continue
 		}
+		has := slices.ContainsFunc(im.lib.Settings.Native[im.target.name], func(e document.Entry) bool { return e.Key == key })
 		for leaf, leafValue := range leaves([]string{key}, v) {
-			if has && value.JSON(leafValue) != "[]" {
-				im.notef(im.at.settings, "%q is not imported: the library already sets it", key)
-			} else if !has {
+			if !has {
 				own.Set(key, v)
 				im.adopt(im.at.settings, leaf...)
 				im.warnOfSecret(im.at.settings, leaf, leafValue)
+			} else if value.JSON(leafValue) != "[]" { // what is left of a list whose items are the library's
+				im.notef(im.at.settings, "%q is not imported: the library already sets it", key)
 			}
 		}
 	}
-	for event, groups := range asMap(get(settings, "hooks")).All() {
-		if len(asList(groups)) > 0 && im.hooks(im.at.settings, value.MapOf(event, groups), hooks) {
-			im.adopt(im.at.settings, "hooks", event)
-		}
+	if own.Len() == 0 {
+		return nil
 	}
-	mcp := im.at.mcp
-	if im.target == copilot {
-		for _, file := range im.below(path.Dir(im.at.hooks), ".json") {
-			if content := im.json(file); get(content, "disableAllHooks") == true {
-				im.notef(file, "not imported: its hooks are turned off")
-			} else if events := asMap(get(content, "hooks")); events.Len() > 0 && im.hooks(file, events, hooks) {
-				im.adopt(file)
-			}
-		}
-		if _, err := im.disk.ReadFile(mcp); err != nil {
-			mcp = copilotOwnMCP
-		}
+	return value.MapOf(im.target.name, own)
+}
+
+// servers returns what mcp.yaml gains.
+func (im *importer) servers() *value.Map {
+	file, imported := im.at.mcp, &value.Map{}
+	if _, err := im.disk.ReadFile(file); err != nil && im.target == copilot {
+		file = copilotOwnMCP
 	}
-	for name, server := range asMap(get(im.json(mcp), "mcpServers")).All() {
-		im.server(mcp, name, asMap(server), servers)
+	for name, server := range asMap(get(im.json(file), "mcpServers")).All() {
+		im.server(file, name, asMap(server), imported)
 	}
-	if own.Len() > 0 {
-		own = value.MapOf(im.target.name, own)
-	}
-	return errors.Join(im.merge("hooks.yaml", hooks, "hooks"), im.merge("settings.yaml", own),
-		im.merge("mcp.yaml", servers, "mcp_servers", "mcpServers", "servers"))
+	return imported
 }
 
 func (im *importer) json(file string) *value.Map {
@@ -72,74 +70,6 @@ func (im *importer) json(file string) *value.Map {
 		im.notef(file, "not imported: %v", err)
 	}
 	return m
-}
-
-// hooks adds all the hooks of some events to those imported, or none if one cannot be.
-func (im *importer) hooks(file string, events, imported *value.Map) bool {
-	found := &value.Map{}
-	for spelt, groups := range events.All() {
-		event, known := library.EventNamed(spelt)
-		name := event.Name
-		if !known || im.target == copilot && spelt == event.Copilot {
-			name = spelt
-		}
-		for _, group := range asList(groups) {
-			members := asList(get(group, "hooks"))
-			if members == nil {
-				members = []value.Value{group}
-			} else {
-				for key := range asMap(group).All() {
-					if key != "hooks" && key != "matcher" {
-						im.notef(file, "the %q of a group of hooks is not imported", key)
-					}
-				}
-			}
-			for _, member := range members {
-				hook := object("matcher", get(group, "matcher")).With(im.hook(file, asMap(member)))
-				if name == event.Copilot {
-					hook.Set("targets", []value.Value{copilot.name})
-					im.notef(file, `the hooks at %q expect Copilot's form of input, so they stay Copilot's alone; to share one, write %q and remove its "targets"`, name, event.Name)
-				}
-				found.Set(name, append(asList(get(found, name)), hook))
-			}
-		}
-	}
-	if !im.valid(file, "hooks.yaml", yamlText(found)) {
-		return false
-	}
-	for name, hooks := range found.All() {
-		event, _ := library.EventNamed(name)
-		for _, hook := range asList(hooks) {
-			if !slices.ContainsFunc(im.lib.Hooks, func(h library.Hook) bool {
-				return h.Event == event && h.Action == asText(get(hook, h.ActionKey())) && h.Matcher == asText(get(hook, "matcher"))
-			}) {
-				imported.Set(name, append(asList(get(imported, name)), hook))
-			}
-		}
-	}
-	return true
-}
-
-func (im *importer) hook(file string, native *value.Map) *value.Map {
-	hook := &value.Map{}
-	for key, v := range native.All() {
-		milliseconds, isNumber := value.Float(v)
-		switch {
-		case key == "bash" && get(native, "command") == nil:
-			hook.Set("command", v)
-		case key == "timeoutSec":
-			hook.Set("timeout", v)
-		case key == "timeout" && im.target == gemini && isNumber:
-			hook.Set(key, seconds(milliseconds/1000))
-		case key == "type" && v == "command", key == "cwd" && v == ".":
-		case slices.Contains([]string{"name", "description", "comment", "statusMessage"}, key):
-			im.notef(file, "the %q of a hook is not imported", key)
-		default:
-			im.warnOfSecret(file, []string{key}, v)
-			hook.Set(key, v)
-		}
-	}
-	return hook
 }
 
 func (im *importer) server(file, name string, native, imported *value.Map) {
@@ -158,7 +88,7 @@ func (im *importer) server(file, name string, native, imported *value.Map) {
 			server.Set(key, v)
 		}
 	}
-	if slices.ContainsFunc(im.lib.Servers, func(s library.Server) bool { return s.Name == name }) {
+	if im.lib.HasServer(name) {
 		im.notef(file, "the server %q is not imported: the library already has one of that name", name)
 	} else if im.valid(file, "mcp.yaml", yamlText(value.MapOf("servers", value.MapOf(name, server)))) {
 		imported.Set(name, server)

@@ -194,6 +194,55 @@ func TestImportSaysWhatChanges(t *testing.T) {
 	}
 }
 
+func TestImportSaysWhatItLeavesOut(t *testing.T) {
+	p := project{t, t.TempDir()}.write(files{
+		".github/agents/qa.agent.md":   "---\nname: Quality Expert\ndescription: d\n---\nTest.\n",
+		".github/agents/same.agent.md": "---\nname: same\ndescription: d\n---\nTest.\n",
+		".claude/commands/ship.md":     "---\nname: Ship it\n---\nShip.\n",
+		".gemini/commands/sum.toml":    "prompt = \"Sum.\"\ndescription = \"d\"\nauthor = \"me\"\n",
+	})
+	for target, want := range map[string]string{"copilot": `"Quality Expert"`, "claude": `"Ship it"`, "gemini": `"author"`} {
+		if notes := p.importFrom(target); !strings.Contains(notes, want) || strings.Count(notes, "\n") != 1 {
+			t.Errorf("importing from %s should warn of %s alone:\n%s", target, want, notes)
+		}
+	}
+}
+
+func TestImportNamesWhatItDrops(t *testing.T) {
+	const named = "---\nname: Old Name\ndescription: d\n---\nText\n"
+	for _, c := range []struct{ target, file, content, dropped string }{
+		{"claude", ".claude/agents/a.md", named, "Old Name"},
+		{"claude", ".claude/skills/old-name/SKILL.md", named, "Old Name"},
+		{"copilot", ".github/instructions/a.instructions.md", named, "Old Name"},
+		{"gemini", ".gemini/commands/a.toml", "prompt = 'Text'\n[more]\nb = 1\n", "more"},
+	} {
+		p := project{t, t.TempDir()}.write(files{c.file: c.content})
+		notes := p.importFrom(c.target)
+		if imported := archived("", p.read(true)); !strings.Contains(notes, `"`+c.dropped+`" is not imported`) || !strings.Contains(imported, "\nText\n") {
+			t.Errorf("%s gives the notes\n%sand\n%s", c.file, notes, imported)
+		}
+	}
+}
+
+func TestAHookThatTwoCLIsHaveRunsOnceInEach(t *testing.T) {
+	const forAllTools = `[{"matcher": "*", "hooks": [{"type": "command", "command": "audit"}]}]`
+	p := project{t, t.TempDir()}.write(files{
+		".github/hooks/audit.json": `{"version": 1, "hooks": {"preToolUse": [{"type": "command", "bash": "audit"}]}}`,
+		claude.project.settings:    `{"hooks": {"PreToolUse": [{"hooks": [{"type": "command", "command": "audit"}]}], "PostToolUse": ` + forAllTools + `}}`,
+		gemini.project.settings:    `{"hooks": {"AfterTool": ` + forAllTools + `}}`,
+	})
+	for _, target := range []string{"copilot", "claude", "gemini"} {
+		p.importFrom(target)
+	}
+	if hooks := p.read(true)[".conductor/hooks.yaml"]; strings.Count(hooks, `matcher: "*"`) != 1 {
+		t.Errorf("want the hook for all tools once in\n%s", hooks)
+	}
+	p.compile(library.Targets...)
+	if got := p.native(); strings.Count(got[claude.project.settings], "audit") != 2 || got[copilot.project.hooks] != "" {
+		t.Errorf("want both of Claude's hooks, and none that Copilot would run twice:\n%s", archived("", got))
+	}
+}
+
 func TestImportedFilesMoveAndComeBack(t *testing.T) {
 	before := files{"CLAUDE.md": "First\n", ".claude/CLAUDE.md": "Second\n", ".claude/commands/git/push.md": "Push\n"}
 	p := project{t, t.TempDir()}.write(before)

@@ -7,12 +7,14 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/conductor/conductor/internal/compile/owned"
 	"github.com/conductor/conductor/internal/diag"
 	"github.com/conductor/conductor/internal/document"
 	"github.com/conductor/conductor/internal/library"
+	"github.com/conductor/conductor/internal/realpath"
 )
 
 func (c *compiler) skill(s *library.Skill) {
@@ -33,17 +35,11 @@ func (c *compiler) skill(s *library.Skill) {
 // copyOf reads a side file byte for byte. Its copy will be committed, so a link must not lead out
 // of the folders given.
 func copyOf(file string, within ...string) (owned.Part, error) {
-	resolved, err := filepath.EvalSymlinks(file)
-	if err != nil {
-		return owned.Part{}, err
-	}
-	inside := false
-	for _, dir := range within {
-		dir, _ = filepath.EvalSymlinks(dir)
-		relative, err := filepath.Rel(dir, resolved)
-		inside = inside || err == nil && filepath.IsLocal(relative)
-	}
-	info, err := os.Stat(resolved)
+	inside := slices.ContainsFunc(within, func(dir string) bool {
+		_, inside, _ := realpath.Within(dir, file) // Stat says why it cannot be followed
+		return inside
+	})
+	info, err := os.Stat(file)
 	switch {
 	case err != nil:
 		return owned.Part{}, err
@@ -52,7 +48,7 @@ func copyOf(file string, within ...string) (owned.Part, error) {
 	case !info.Mode().IsRegular() || info.Size() > document.MaxBytes:
 		return owned.Part{}, fmt.Errorf("it is not a regular file of at most %d MiB", document.MaxBytes>>20)
 	}
-	data, err := os.ReadFile(resolved)
+	data, err := os.ReadFile(file)
 	return owned.Part{Kind: owned.File, Content: string(data), Executable: info.Mode()&0o100 != 0}, err
 }
 
@@ -67,7 +63,7 @@ func (c *compiler) commandAsSkill(command *library.Command) {
 		c.notef(command.Pos, "it does not run the !`...` of a command, so that stays as text")
 	}
 	firstLine, _, _ := strings.Cut(strings.TrimLeft(command.Body, "# \t\n"), "\n")
-	name := strings.ReplaceAll(command.Name, "/", "-")
+	name := library.SkillName(command.Name)
 	c.skill(&library.Skill{
 		Name: name, Description: cmp.Or(command.Description, strings.TrimSpace(fmt.Sprintf("%.200s", firstLine)), name), Body: command.Body,
 		Keys: append([]document.Entry{entry(commandMark, command.Pos, true)}, command.Keys...),

@@ -2,6 +2,7 @@ package compile
 
 import (
 	"regexp"
+	"slices"
 	"sync"
 
 	"github.com/conductor/conductor/internal/library"
@@ -42,6 +43,11 @@ type layout struct {
 }
 
 var targets = []*target{claude, copilot, gemini}
+
+// targetNamed takes one of [library.Targets].
+func targetNamed(name string) *target {
+	return targets[slices.IndexFunc(targets, func(t *target) bool { return t.name == name })]
+}
 
 // lazyRegexp compiles a pattern at its first use, so that other commands do not pay for it as they start.
 func lazyRegexp(pattern string) func() *regexp.Regexp {

@@ -15,8 +15,12 @@ import (
 	"github.com/conductor/conductor/internal/workflow"
 )
 
-// ServerName is what the CLIs call "conductor mcp".
-const ServerName = "conductor"
+const serverName = "conductor"
+
+// OwnServer returns "conductor mcp" as a server for the CLIs.
+func OwnServer(executable string) library.Server {
+	return library.Server{Name: serverName, Type: "stdio", Command: executable, Args: []string{"mcp"}}
+}
 
 //go:embed orchestrate.md
 var orchestration string
@@ -32,19 +36,20 @@ type orchestrator struct {
 // findWorkflows reads the library's workflows, and adds the server that runs them.
 func (c *compiler) findWorkflows() {
 	source, err := filepath.Rel(c.tree.Root, c.Disk.Abs(c.lib.Dir))
+	served := !c.User && err == nil && filepath.IsLocal(source)
 	var taken []string
 	for _, s := range c.lib.Skills {
 		taken = append(taken, strings.ToLower(s.Name))
 	}
 	for _, command := range c.lib.Commands {
-		taken = append(taken, strings.ToLower(strings.ReplaceAll(command.Name, "/", "-")))
+		taken = append(taken, strings.ToLower(library.SkillName(command.Name)))
 	}
 	for _, file := range c.lib.Workflows {
 		within, _ := filepath.Rel(c.lib.Dir, file) // it was found there
-		entry, _, isFolder := strings.Cut(strings.TrimPrefix(filepath.ToSlash(within), "workflows/"), "/")
-		o := orchestrator{name: entry, pos: diag.Pos{File: file}, path: filepath.ToSlash(filepath.Join(source, within))}
+		name, _, isFolder := strings.Cut(strings.TrimPrefix(filepath.ToSlash(within), "workflows/"), "/")
+		o := orchestrator{name: name, pos: diag.Pos{File: file}, path: filepath.ToSlash(filepath.Join(source, within))}
 		if !isFolder {
-			o.name = strings.TrimSuffix(entry, filepath.Ext(entry))
+			o.name = strings.TrimSuffix(name, filepath.Ext(name))
 		}
 		// Without the environment, every machine compiles the same text. Mistakes are for validate.
 		program := workflow.Load(file, workflow.Outside{Dir: string(c.Disk), Library: c.lib.Dir, LookupEnv: func(string) (string, bool) { return "", false }}, &diag.Report{})
@@ -54,7 +59,7 @@ func (c *compiler) findWorkflows() {
 			reason = `it cannot be read as a workflow; "conductor validate" says why`
 		case !program.Root().Has("workflow"):
 			continue // data that a workflow reads
-		case c.User || err != nil || !filepath.IsLocal(source):
+		case !served:
 			reason = `"conductor mcp" runs only workflows inside the project that it serves`
 		case !library.ValidName(o.name):
 			reason = `a name has up to 64 letters, digits, "-" and "_"`
@@ -68,16 +73,20 @@ func (c *compiler) findWorkflows() {
 		o.description, o.request = strings.Join(strings.Fields(program.Root().Description), " "), requestInput(program.Root().Input.Field)
 		c.workflows, taken = append(c.workflows, o), append(taken, strings.ToLower(o.name))
 	}
-	if len(c.workflows) > 0 && !slices.ContainsFunc(c.lib.Servers, func(s library.Server) bool { return s.Name == ServerName }) {
-		// The file is committed, so it holds no path of this machine.
-		server := library.Server{Name: ServerName, Type: "stdio", Command: "conductor", Args: []string{"mcp"}}
-		if source != library.Folder {
-			server.Args = append(server.Args, "--source", filepath.ToSlash(source))
-		}
-		lib := *c.lib
-		lib.Servers = append(slices.Clone(lib.Servers), server)
-		c.lib = &lib
+	if len(c.workflows) > 0 && !c.lib.HasServer(serverName) {
+		c.addOwnServer(source)
 	}
+}
+
+// addOwnServer registers "conductor mcp". Its file is committed, so it holds no path of this machine.
+func (c *compiler) addOwnServer(source string) {
+	server := OwnServer("conductor")
+	if source != library.Folder {
+		server.Args = append(server.Args, "--source", filepath.ToSlash(source))
+	}
+	lib := *c.lib // the caller's stays as it is
+	lib.Servers = append(slices.Clone(lib.Servers), server)
+	c.lib = &lib
 }
 
 // requestInput returns the first string input that must be given, or nil.

@@ -89,17 +89,3 @@ func TestWhereTheServerFindsWorkflows(t *testing.T) {
 		t.Errorf("the library's folder is not passed on: %q", got)
 	}
 }
-
-func TestImportSaysWhatItLeavesOut(t *testing.T) {
-	p := project{t, t.TempDir()}.write(files{
-		".github/agents/qa.agent.md":   "---\nname: Quality Expert\ndescription: d\n---\nTest.\n",
-		".github/agents/same.agent.md": "---\nname: same\ndescription: d\n---\nTest.\n",
-		".claude/commands/ship.md":     "---\nname: Ship it\n---\nShip.\n",
-		".gemini/commands/sum.toml":    "prompt = \"Sum.\"\ndescription = \"d\"\nauthor = \"me\"\n",
-	})
-	for target, want := range map[string]string{"copilot": `"Quality Expert"`, "claude": `"Ship it"`, "gemini": `"author"`} {
-		if notes := p.importFrom(target); !strings.Contains(notes, want) || strings.Count(notes, "\n") != 1 {
-			t.Errorf("importing from %s should warn of %s alone:\n%s", target, want, notes)
-		}
-	}
-}

@@ -115,7 +115,7 @@ func (r Reader) agent(name, path string) *Agent {
 	}
 	a.Description = strings.TrimSpace(r.required(n, what, "description", "say when to use it; the CLIs choose an agent by this"))
 	a.Instructions = r.assemble(n.Get("instructions"), body)
-	a.Model, a.Tier, a.Tools = r.model(n), r.text(n.Get("tier"), "tier"), r.Words(n.Get("tools"), "tools")
+	a.Model, a.Tier, a.Tools = r.model(n), r.text(n.Get("tier"), "tier"), r.words(n.Get("tools"), "tools")
 	if !absent(n.Get("skills")) {
 		a.Skills = n.Get("skills")
 	}
@@ -124,7 +124,7 @@ func (r Reader) agent(name, path string) *Agent {
 		if !slices.Contains(Targets, entry.Key) {
 			r.Report.Errorf(entry.Pos, "unknown-key", `unknown key %q in "platform"`, entry.Key).Suggest(entry.Key, Targets)
 		} else if native := entry.Value; r.expect(native, document.Map, entry.Key) {
-			a.Platform[entry.Key] = Native{r.model(native), r.Words(native.Get("tools"), "tools"), others(native, "model", "tools")}
+			a.Platform[entry.Key] = Native{r.model(native), r.words(native.Get("tools"), "tools"), others(native, "model", "tools")}
 		}
 	}
 	return a
@@ -241,7 +241,7 @@ func (r Reader) handoffs(n *document.Node) []Handoff {
 // SkillNames returns the skills that the agent lists, and false if a template chooses any of them.
 func (a *Agent) SkillNames() (names []Text, fixed bool) {
 	fixed = true
-	for _, word := range (Reader{Source: Disk(""), Report: &diag.Report{}}).Words(a.Skills, "skills") {
+	for _, word := range Words(a.Skills) {
 		if !IsTemplate(word.Value) {
 			names = append(names, word)
 		} else if fixed = false; a.Skills.Kind == document.Scalar {

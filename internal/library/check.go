@@ -19,43 +19,46 @@ func (r Reader) crossCheck(lib *Library) {
 	}
 	skills := append(Values(slashed), r.SkillNames()...)
 	for _, c := range lib.Commands {
-		slashed = append(slashed, Text{strings.ReplaceAll(c.Name, "/", "-"), c.Pos})
+		slashed = append(slashed, Text{SkillName(c.Name), c.Pos})
 	}
 	r.unique("agent", agents)
 	r.unique("skill or command", slashed)
 
 	names := Values(agents)
-	tiers := append(slices.Sorted(maps.Keys(lib.Models)), builtinTiers...)
 	for _, a := range lib.Agents {
-		if a.Instructions == "" && absent(a.Node.Get("instructions")) {
-			r.Report.Warnf(a.Node.Pos, "missing-key", "the agent %q has no instructions", a.Name).Hintf(`give it "instructions", or text below its front matter`)
+		r.checkAgent(a, lib, names, skills)
+	}
+}
+
+// checkAgent holds what an agent names against what the library has.
+func (r Reader) checkAgent(a *Agent, lib *Library, agents, skills []string) {
+	tiers := append(slices.Sorted(maps.Keys(lib.Models)), builtinTiers...)
+	if a.Instructions == "" && absent(a.Node.Get("instructions")) {
+		r.Report.Warnf(a.Node.Pos, "missing-key", "the agent %q has no instructions", a.Name).Hintf(`give it "instructions", or text below its front matter`)
+	}
+	if near := diag.Closest(a.Model.Value, tiers); near != "" && !lib.Models.IsTier(a.Model.Value) {
+		r.Report.Warnf(a.Model.Pos, "value", "%q is no tier, so it is taken as a model's id", a.Model.Value).Hintf("did you mean %q?", near)
+	}
+	for _, tool := range a.Tools {
+		if _, _, ok := lib.MCPTool(tool.Value); !ok && ToolsNamed(tool.Value) == nil {
+			r.Report.Warnf(tool.Pos, "unknown-tool", "%q is neither a portable tool nor SERVER__TOOL", tool.Value).Suggest(tool.Value, PortableTools())
 		}
-		if near := diag.Closest(a.Model.Value, tiers); near != "" && !lib.Models.IsTier(a.Model.Value) {
-			r.Report.Warnf(a.Model.Pos, "value", "%q is no tier, so it is taken as a model's id", a.Model.Value).Hintf("did you mean %q?", near)
+	}
+	for _, h := range a.Handoffs {
+		if !slices.Contains(agents, h.Agent) {
+			r.Report.Warnf(h.Pos, "unknown-agent", "the library has no agent %q to hand off to", h.Agent).Suggest(h.Agent, agents)
 		}
-		for _, tool := range a.Tools {
-			if _, _, ok := lib.MCPTool(tool.Value); !ok && ToolsNamed(tool.Value) == nil {
-				r.Report.Warnf(tool.Pos, "unknown-tool", "%q is neither a portable tool nor SERVER__TOOL", tool.Value).Suggest(tool.Value, PortableTools())
-			}
+	}
+	for _, status := range a.StatusCodes { // who goes on may also be a step, or a person
+		if near := diag.Closest(status.Next, agents); near != "" && !slices.Contains(agents, status.Next) {
+			r.Report.Warnf(status.Pos, "unknown-agent", "the library has no agent %q", status.Next).Hintf("did you mean %q?", near)
 		}
-		for _, h := range a.Handoffs {
-			if !slices.Contains(names, h.Agent) {
-				r.Report.Warnf(h.Pos, "unknown-agent", "the library has no agent %q to hand off to", h.Agent).Suggest(h.Agent, names)
-			}
-		}
-		for _, status := range a.StatusCodes { // who goes on may also be a step, or a person
-			if near := diag.Closest(status.Next, names); near != "" && !slices.Contains(names, status.Next) {
-				r.Report.Warnf(status.Pos, "unknown-agent", "the library has no agent %q", status.Next).Hintf("did you mean %q?", near)
-			}
-		}
-		if a.Skills != nil {
-			r.Words(a.Skills, "skills")
-		}
-		listed, _ := a.SkillNames()
-		for _, skill := range listed {
-			if ValidName(skill.Value) && skill.Value != "conductor" && !slices.Contains(skills, skill.Value) {
-				r.Report.Warnf(skill.Pos, "unknown-skill", "the library has no skill %q", skill.Value).Suggest(skill.Value, r.SkillNames())
-			}
+	}
+	r.words(a.Skills, "skills") // not as the agent is read, since a workflow reports its own
+	listed, _ := a.SkillNames()
+	for _, skill := range listed {
+		if ValidName(skill.Value) && skill.Value != "conductor" && !slices.Contains(skills, skill.Value) {
+			r.Report.Warnf(skill.Pos, "unknown-skill", "the library has no skill %q", skill.Value).Suggest(skill.Value, r.SkillNames())
 		}
 	}
 }

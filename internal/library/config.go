@@ -22,9 +22,15 @@ type Server struct {
 	Pos          diag.Pos
 }
 
-// Servers reads a map of MCP servers, which may be under a key such as "mcp_servers".
-func (r Reader) Servers(n *document.Node) []Server {
-	if len(n.Entries) == 1 {
+// HasServer reports whether the library has an MCP server of this name.
+func (lib *Library) HasServer(name string) bool {
+	return slices.ContainsFunc(lib.Servers, func(s Server) bool { return s.Name == name })
+}
+
+// servers reads mcp.yaml: a map of servers, which may be under a key such as "mcp_servers".
+func (r Reader) servers() []Server {
+	n := r.optional("mcp.yaml")
+	if n != nil && len(n.Entries) == 1 {
 		n = cmp.Or(n.Get("mcp_servers"), n.Get("mcpServers"), n.Get("servers"), n)
 	}
 	var servers []Server
@@ -49,7 +55,7 @@ func (r Reader) Servers(n *document.Node) []Server {
 			s.URL, s.Headers = r.required(n, what, "url", hint), r.textMap(n.Get("headers"), "headers")
 		}
 		s.TimeoutMS = int64(r.amount(n.Get("timeout"), "timeout", "milliseconds"))
-		if s.Tools = Values(r.Words(n.Get("tools"), "tools")); slices.Contains(s.Tools, "*") {
+		if s.Tools = Values(r.words(n.Get("tools"), "tools")); slices.Contains(s.Tools, "*") {
 			s.Tools = nil
 		}
 		servers = append(servers, s)

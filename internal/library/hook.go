@@ -2,6 +2,7 @@ package library
 
 import (
 	"cmp"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -70,8 +71,23 @@ func (h Hook) ActionKey() string {
 	return h.Type
 }
 
-// Hooks reads a map of events, which may be under the key "hooks".
-func (r Reader) Hooks(n *document.Node) []Hook {
+// For reports whether the hook is meant for a target.
+func (h Hook) For(target string) bool { return h.Targets == nil || slices.Contains(h.Targets, target) }
+
+// Matcher returns a hook's matcher as [Hook] holds it, which has one spelling for "all".
+func Matcher(written string) string {
+	if written == "*" || written == ".*" {
+		return ""
+	}
+	return written
+}
+
+// hooks reads hooks.yaml: a map of events, which may be under the key "hooks".
+func (r Reader) hooks() []Hook {
+	n := r.optional("hooks.yaml")
+	if n == nil {
+		return nil
+	}
 	if inner := n.Get("hooks"); inner != nil {
 		r.known(n, "the file", "hooks", "version")
 		n = inner
@@ -119,17 +135,15 @@ func (r Reader) hook(event Event, spelt string, n, matcher *document.Node) Hook 
 	if h.Type == "http" {
 		keys, h.Headers = append(keys, "headers"), r.textMap(n.Get("headers"), "headers")
 	}
-	r.known(n, "a hook of type \""+h.Type+`"`, keys...)
+	r.known(n, fmt.Sprintf("a hook of type %q", h.Type), keys...)
 	h.Action = r.required(n, "a hook", h.ActionKey(), `give it a "command", a "url" or a "prompt"`)
 	h.Timeout, h.Targets = r.amount(n.Get("timeout"), "timeout", "seconds"), r.targets(n.Get("targets"))
 	if matcher != nil && matcher.Kind == document.List {
-		h.Matcher = strings.Join(Values(r.Words(matcher, "matcher")), "|")
+		h.Matcher = strings.Join(Values(r.words(matcher, "matcher")), "|")
 	} else {
 		h.Matcher = r.text(matcher, "matcher")
 	}
-	if h.Matcher == "*" || h.Matcher == ".*" {
-		h.Matcher = ""
-	}
+	h.Matcher = Matcher(h.Matcher)
 	// Go lacks the look-arounds that the CLIs' expressions have.
 	if _, err := regexp.Compile(h.Matcher); err != nil && !strings.Contains(h.Matcher, "(?") {
 		r.Report.Errorf(matcher.Pos, "value", "the matcher %.60q is not a regular expression", h.Matcher).Hintf(`write names between bars, such as "edit|execute"`)
@@ -138,7 +152,7 @@ func (r Reader) hook(event Event, spelt string, n, matcher *document.Node) Hook 
 }
 
 func (r Reader) targets(n *document.Node) []string {
-	words := r.Words(n, "targets")
+	words := r.words(n, "targets")
 	for _, word := range words {
 		if !slices.Contains(Targets, word.Value) {
 			r.Report.Errorf(word.Pos, "value", "unknown target %q", word.Value).Suggest(word.Value, Targets)

@@ -8,7 +8,6 @@ package library
 import (
 	"errors"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -25,69 +24,10 @@ const Folder = ".conductor"
 // Targets names the coding CLIs that a library compiles for.
 var Targets = []string{"claude", "copilot", "gemini"}
 
-// Parts names what a library folder may hold, as [Source.List] does.
-var Parts = []string{
+// contents names what a library folder may hold, as [Source.List] does.
+var contents = []string{
 	"agents/", "skills/", "commands/", "instructions/", "workflows/",
 	"hooks.yaml", "mcp.yaml", "settings.yaml", "models.yaml",
-}
-
-// Source is where files come from.
-type Source interface {
-	// ReadFile returns a file's text, as [document.ReadFile] does.
-	ReadFile(path string) (string, error)
-	// List returns the names in a folder in order, with "/" after each that is itself a folder.
-	// It returns nothing if there is no such folder.
-	List(dir string) []string
-}
-
-// Disk is the file system. Relative paths start from the folder that it names.
-type Disk string
-
-// Abs returns the absolute form of a path.
-func (d Disk) Abs(path string) string {
-	if filepath.IsAbs(path) {
-		return path
-	}
-	return filepath.Join(string(d), path)
-}
-
-// ReadFile implements [Source].
-func (d Disk) ReadFile(path string) (string, error) {
-	if info, err := os.Stat(d.Abs(path)); err == nil && !info.Mode().IsRegular() {
-		return "", errors.New("it is not a regular file") // opening a pipe would wait for ever
-	}
-	return document.ReadFile(d.Abs(path))
-}
-
-// List implements [Source]. It follows links.
-func (d Disk) List(dir string) []string {
-	entries, _ := os.ReadDir(d.Abs(dir))
-	var names []string
-	for _, entry := range entries {
-		name := entry.Name()
-		if info, err := os.Stat(filepath.Join(d.Abs(dir), name)); err == nil && info.IsDir() {
-			name += "/"
-		}
-		names = append(names, name)
-	}
-	return names
-}
-
-// Is reports whether a folder holds any part of a library.
-func Is(source Source, dir string) bool {
-	return slices.ContainsFunc(source.List(dir), func(name string) bool { return slices.Contains(Parts, name) })
-}
-
-// Find returns the nearest library in or above an absolute folder, or "".
-func Find(source Source, dir string) string {
-	for ; ; dir = filepath.Dir(dir) {
-		if candidate := filepath.Join(dir, Folder); Is(source, candidate) {
-			return candidate
-		}
-		if dir == filepath.Dir(dir) {
-			return ""
-		}
-	}
 }
 
 // Library is a whole library. Each list is in the order of its names.
@@ -117,16 +57,10 @@ type Reader struct {
 func (r Reader) Load() *Library {
 	lib := &Library{
 		Dir: r.Dir, Agents: r.agents(), Skills: r.skills(), Commands: r.commands(), Instructions: r.instructions(),
-		Settings: r.settings(), Models: r.Models(), Workflows: r.Workflows(),
-	}
-	if root := r.optional("hooks.yaml"); root != nil {
-		lib.Hooks = r.Hooks(root)
-	}
-	if root := r.optional("mcp.yaml"); root != nil {
-		lib.Servers = r.Servers(root)
+		Hooks: r.hooks(), Servers: r.servers(), Settings: r.settings(), Models: r.Models(), Workflows: r.Workflows(),
 	}
 	for _, name := range r.list() {
-		if near := diag.Closest(name, Parts); near != "" && !slices.Contains(Parts, name) {
+		if near := diag.Closest(name, contents); near != "" && !slices.Contains(contents, name) {
 			r.Report.Warnf(diag.Pos{File: r.path(name)}, "library", "%q is not read", name).Hintf("did you mean %q?", near)
 		}
 	}
@@ -134,7 +68,7 @@ func (r Reader) Load() *Library {
 	return lib
 }
 
-// Workflows lists the workflow files: workflows/NAME.yaml and workflows/NAME/workflow.yaml.
+// Workflows lists workflows/NAME.yaml and workflows/NAME/workflow.yaml, but not tests or replies.
 func (r Reader) Workflows() []string {
 	var paths []string
 	for _, name := range r.list("workflows") {

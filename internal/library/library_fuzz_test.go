@@ -14,7 +14,7 @@ func (s sameText) ReadFile(string) (string, error) { return string(s), nil }
 
 func (sameText) List(dir string) []string {
 	return map[string][]string{
-		"lib": Parts, "lib/agents": {"a.yaml", "b.md", "c/"}, "lib/agents/c": {"AGENT.md"}, "lib/skills": {"a/"},
+		"lib": contents, "lib/agents": {"a.yaml", "b.md", "c/"}, "lib/agents/c": {"AGENT.md"}, "lib/skills": {"a/"},
 		"lib/skills/a": {"SKILL.md"}, "lib/commands": {"d.md"}, "lib/instructions": {"10-e.md"},
 	}[filepath.ToSlash(dir)]
 }

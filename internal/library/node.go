@@ -89,16 +89,31 @@ func (r Reader) choice(n *document.Node, key string, choices []string) string {
 	return word
 }
 
-// Words reads a list of words, which may be written "a, b". It returns nil only for an absent key.
-func (r Reader) Words(n *document.Node, key string) []Text {
+// words is [Words] that reports what it passes over.
+func (r Reader) words(n *document.Node, key string) []Text {
+	if n != nil && n.Kind != document.Scalar {
+		for _, item := range r.items(n, key) {
+			r.expect(item, document.Scalar, key)
+		}
+	}
+	return Words(n)
+}
+
+// Words returns the words of a list, which may be written "a, b". It returns nil only for an absent key.
+func Words(n *document.Node) []Text {
 	if absent(n) {
 		return nil
 	}
 	words := []Text{}
+	add := func(word string, pos diag.Pos) {
+		if word = strings.TrimSpace(word); word != "" {
+			words = append(words, Text{word, pos})
+		}
+	}
 	if n.Kind != document.Scalar {
-		for _, item := range r.items(n, key) {
-			if word := strings.TrimSpace(r.text(item, key)); word != "" {
-				words = append(words, Text{word, item.Pos})
+		for _, item := range n.Items {
+			if item.Kind == document.Scalar && !item.Null() {
+				add(item.Text, item.Pos)
 			}
 		}
 		return words
@@ -111,9 +126,7 @@ func (r Reader) Words(n *document.Node, key string) []Text {
 		case c == ')' || c == '}':
 			depth--
 		case c == ',' && (depth <= 0 || at == len(n.Text)):
-			if word := strings.TrimSpace(n.Text[from:at]); word != "" {
-				words = append(words, Text{word, n.Pos})
-			}
+			add(n.Text[from:at], n.Pos)
 			from = at + 1
 		}
 	}

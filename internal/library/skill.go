@@ -2,7 +2,6 @@ package library
 
 import (
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 
@@ -28,20 +27,6 @@ type Skill struct {
 	Files                   []string // its side files, by their paths from Dir, with "/"
 }
 
-// Command is a prompt that a user starts with "/NAME". Its body takes $ARGUMENTS.
-type Command struct {
-	Name, Description, Body string // the name of commands/git/ship.md is "git/ship"
-	Pos                     diag.Pos
-	Keys                    []document.Entry
-}
-
-// Instruction is one layer of the text that every session starts with.
-type Instruction struct {
-	Name, Body string
-	Pos        diag.Pos
-	Paths      []string // the globs of the files that it is about; empty for always
-}
-
 // SkillNames lists the skills without reading them.
 func (r Reader) SkillNames() []string {
 	var names []string
@@ -52,9 +37,6 @@ func (r Reader) SkillNames() []string {
 	}
 	return names
 }
-
-// SkillDir returns the folder of a skill.
-func (r Reader) SkillDir(name string) string { return r.path("skills", name) }
 
 func (r Reader) skills() []*Skill {
 	var skills []*Skill
@@ -69,7 +51,7 @@ func (r Reader) skills() []*Skill {
 		if head == nil {
 			continue
 		}
-		s := &Skill{Name: r.name(head, name), Body: body, Pos: head.Pos, Keys: others(head, "name", "description"), Dir: r.SkillDir(name)}
+		s := &Skill{Name: r.name(head, name), Body: body, Pos: head.Pos, Keys: others(head, "name", "description"), Dir: r.path("skills", name)}
 		s.Description = strings.TrimSpace(r.required(head, fmt.Sprintf("the skill %q", s.Name), "description", "say in its front matter when to use it; without that no CLI offers it"))
 		s.Files = slices.DeleteFunc(r.Below("skills", name), func(file string) bool { return file == SkillFile })
 		skills = append(skills, s)
@@ -99,47 +81,4 @@ func (r Reader) Below(dir ...string) []string {
 	}
 	slices.Sort(files)
 	return files
-}
-
-func (r Reader) commands() []*Command {
-	var commands []*Command
-	for _, file := range r.Below("commands") {
-		name, extension := splitExtension(file)
-		if base := path.Base(file); base == "README.md" || strings.HasPrefix(base, ".") {
-			continue
-		} else if extension != ".md" {
-			r.stray(r.path("commands", file), "commands/NAME.md")
-			continue
-		}
-		head, body := r.Markdown(r.path("commands", file))
-		if head == nil {
-			continue
-		}
-		for part := range strings.SplitSeq(name, "/") {
-			r.checkName(part, head.Pos)
-		}
-		if body == "" {
-			r.Report.Errorf(head.Pos, "missing-key", "the command %q has no prompt", name).Hintf("write it below the front matter")
-		}
-		description := strings.TrimSpace(r.text(head.Get("description"), "description"))
-		commands = append(commands, &Command{name, description, body, head.Pos, others(head, "name", "description")})
-	}
-	return commands
-}
-
-func (r Reader) instructions() []*Instruction {
-	var layers []*Instruction
-	for _, file := range r.list("instructions") {
-		name, extension := splitExtension(file)
-		if extension != ".md" {
-			r.stray(r.path("instructions", file), "instructions/NN-NAME.md")
-			continue
-		}
-		if head, body := r.Markdown(r.path("instructions", file)); head != nil {
-			r.checkName(name, head.Pos)
-			r.known(head, "the front matter of instructions", "paths", "description")
-			layers = append(layers, &Instruction{name, body, head.Pos, Values(r.Words(head.Get("paths"), "paths"))})
-		}
-	}
-	return layers
 }

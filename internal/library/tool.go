@@ -15,8 +15,8 @@ func tool(portable, claude, copilot, gemini string) Tool {
 	return Tool{portable, map[string][]string{"claude": strings.Fields(claude), "copilot": strings.Fields(copilot), "gemini": strings.Fields(gemini)}}
 }
 
-// Tools lists the tools that every CLI has.
-var Tools = []Tool{
+// commonTools are those that every CLI has.
+var commonTools = []Tool{
 	tool("read", "Read", "view", "read_file read_many_files"),
 	tool("edit", "Edit NotebookEdit", "edit apply_patch", "replace"),
 	tool("edit", "Write", "create", "write_file"),
@@ -30,10 +30,15 @@ var Tools = []Tool{
 // PortableTools lists the portable names.
 func PortableTools() []string {
 	var names []string
-	for _, t := range Tools {
+	for _, t := range commonTools {
 		names = append(names, t.Portable)
 	}
 	return slices.Compact(names)
+}
+
+// IsMainName reports whether a word is some CLI's main name for the tool.
+func (t Tool) IsMainName(word string) bool {
+	return slices.ContainsFunc(Targets, func(target string) bool { return t.Names[target][0] == word })
 }
 
 // formerNames are found in agent files written for early versions of Copilot, which now ignores them.
@@ -42,11 +47,11 @@ var formerNames = map[string][]string{"filesystem": {"read", "edit"}, "terminal"
 // ToolsNamed returns the tools that a portable name covers, or the one that a CLI's main name means.
 func ToolsNamed(name string) []Tool {
 	var portable, native []Tool
-	for _, t := range Tools {
+	for _, t := range commonTools {
 		if t.Portable == name || slices.Contains(formerNames[name], t.Portable) {
 			portable = append(portable, t)
 		}
-		if slices.ContainsFunc(Targets, func(target string) bool { return t.Names[target][0] == name }) {
+		if t.IsMainName(name) {
 			native = append(native, t)
 		}
 	}
@@ -59,7 +64,7 @@ func ToolsNamed(name string) []Tool {
 // MCPTool parts the name of an MCP server's tool, "SERVER__TOOL". The tool is "*" for all, as it is
 // when the name is that of one of the library's servers.
 func (lib *Library) MCPTool(name string) (server, tool string, ok bool) {
-	if slices.ContainsFunc(lib.Servers, func(s Server) bool { return s.Name == name }) {
+	if lib.HasServer(name) {
 		return name, "*", true
 	}
 	rest, prefixed := strings.CutPrefix(name, "mcp__")

@@ -41,7 +41,7 @@ type Offer struct {
 func Offers(tree owned.Tree, o Options, report *diag.Report) []Offer {
 	var offers []Offer
 	for _, target := range o.Targets {
-		offer := func(what, owner string, parts ...owned.Part) {
+		offer := func(what, owner string, parts []owned.Part) {
 			for i := range parts {
 				parts[i].Owner = owner
 			}
@@ -57,8 +57,9 @@ func Offers(tree owned.Tree, o Options, report *diag.Report) []Offer {
 				return compile.Plan(layers, tree, compile.Options{Targets: []string{target}, User: true}, report)
 			}})
 		}
-		offer("hooks that copy each session into conductor's history", hooksOwner(target), hooks(target, hookCommand(runtime.GOOS, o.Executable, target))...)
-		offer("conductor's MCP server", serverOwner(target), server(target, o.Executable))
+		offer("hooks that copy each session into conductor's history", hooksOwner(target), hooks(tree, target, hookCommand(runtime.GOOS, o.Executable, target)))
+		server := &library.Library{Servers: []library.Server{compile.OwnServer(o.Executable)}}
+		offer("conductor's MCP server", serverOwner(target), compile.UserParts(server, tree, target))
 	}
 	return offers
 }
@@ -81,28 +82,24 @@ func compiledFor(home, target string) bool {
 	return err == nil && slices.Contains(plan.Owners(), target)
 }
 
-const hookSeconds int64 = 15
+const hookSeconds = 15
 
 // hooks run after each answer, since a session may never end in good order, and at its end, since
 // a CLI may write its last lines only then. Copilot does not read ~/.claude, so each fires once.
-func hooks(target, command string) []owned.Part {
-	if target == "copilot" {
-		entry := value.JSON(value.MapOf("type", "command", "command", command, "timeoutSec", hookSeconds))
+func hooks(tree owned.Tree, target, command string) []owned.Part {
+	if target == "copilot" { // a file of its own, since "conductor compile --user" owns the other
+		entry := value.JSON(value.MapOf("type", "command", "command", command, "timeoutSec", int64(hookSeconds)))
 		return []owned.Part{{
 			Path: ".copilot/hooks/conductor-history.json", Kind: owned.File,
 			Content: fmt.Sprintf("{\n  \"version\": 1,\n  \"hooks\": {\n    \"agentStop\": [%s],\n    \"sessionEnd\": [%[1]s]\n  }\n}\n", entry),
 		}}
 	}
-	answered, timeout := "Stop", hookSeconds
-	if target == "gemini" {
-		answered, timeout = "AfterAgent", hookSeconds*1000
+	var lib library.Library
+	for _, name := range []string{"Stop", "SessionEnd"} {
+		event, _ := library.EventNamed(name)
+		lib.Hooks = append(lib.Hooks, library.Hook{Event: event, Type: "command", Action: command, Timeout: hookSeconds})
 	}
-	group := value.JSON(value.MapOf("hooks", []value.Value{value.MapOf("type", "command", "command", command, "timeout", timeout)}))
-	var parts []owned.Part
-	for _, event := range []string{answered, "SessionEnd"} {
-		parts = append(parts, owned.Part{Path: "." + target + "/settings.json", Kind: owned.Item, Key: []string{"hooks", event}, Content: group})
-	}
-	return parts
+	return compile.UserParts(&lib, tree, target)
 }
 
 // hookCommand returns a line for the shell in which a CLI runs hooks. It succeeds even if the
@@ -114,13 +111,4 @@ func hookCommand(system, executable, target string) string {
 	}
 	// A CLI may fill in $NAME before the shell sees the line, so quotes keep "$" from what follows.
 	return "'" + strings.NewReplacer("'", `'\''`, "$", "$''").Replace(executable) + "'" + rest
-}
-
-func server(target, executable string) owned.Part {
-	path, entry := ".gemini/settings.json", value.MapOf("command", executable, "args", []value.Value{"mcp"})
-	if target != "gemini" {
-		path = map[string]string{"claude": ".claude.json", "copilot": ".copilot/mcp-config.json"}[target]
-		entry = value.MapOf("type", "stdio").With(entry)
-	}
-	return owned.Part{Path: path, Kind: owned.Member, Key: []string{"mcpServers", compile.ServerName}, Content: value.JSON(entry)}
 }

@@ -3,11 +3,8 @@ package owned
 import (
 	"bytes"
 	"cmp"
-	"errors"
-	"fmt"
 	"io/fs"
 	"runtime"
-	"slices"
 	"strings"
 
 	"github.com/tailscale/hujson"
@@ -134,77 +131,4 @@ func (f *file) newline() string {
 		return "\r\n"
 	}
 	return "\n"
-}
-
-// WithoutMarkers returns Markdown without the lines that begin and end the tree's block.
-func (t Tree) WithoutMarkers(markdown string) string {
-	begin, end := (&file{path: ".md", label: t.Label}).markers()
-	return strings.NewReplacer(begin+"\n", "", end+"\n", "", end, "").Replace(markdown)
-}
-
-func (f *file) markers() (begin, end string) {
-	if strings.HasSuffix(strings.ToLower(f.path), ".md") {
-		return "<!-- begin " + f.label + ": generated, do not edit -->", "<!-- end " + f.label + " -->"
-	}
-	return "# begin " + f.label + ": generated, do not edit", "# end " + f.label
-}
-
-// span holds the offsets of a block with its markers, and of the lines between those.
-type span struct{ start, inside, insideEnd, end int }
-
-func (f *file) block() (s span, present bool, err error) {
-	if bytes.IndexByte(f.data, 0) >= 0 {
-		return span{}, false, errors.New("it is not UTF-8 text; save it as UTF-8")
-	}
-	begin, end := f.markers()
-	var seen []string
-	at := len(f.data) - len(bytes.TrimPrefix(f.data, []byte(byteOrderMark)))
-	for line := range bytes.Lines(f.data[at:]) {
-		switch string(bytes.TrimSpace(line)) {
-		case begin:
-			s.start, s.inside, seen = at, at+len(line), append(seen, begin)
-		case end:
-			s.insideEnd, s.end, seen = at, at+len(line), append(seen, end)
-		}
-		at += len(line)
-	}
-	if seen != nil && !slices.Equal(seen, []string{begin, end}) {
-		return span{}, false, fmt.Errorf("it must have the line %q once, and then %q once; mend or remove them", begin, end)
-	}
-	return s, seen != nil, nil
-}
-
-// setBlock takes lines that each end in "\n".
-func (f *file) setBlock(content string) error {
-	s, present, err := f.block()
-	if err != nil {
-		return err
-	}
-	begin, end := f.markers()
-	if !present {
-		f.Gap = ""
-		if len(f.data) > 0 {
-			f.Gap = "\n"
-		}
-		if len(f.data) > 0 && !bytes.HasSuffix(f.data, []byte("\n")) {
-			f.Gap = "\n\n"
-		}
-		s.inside, s.insideEnd = len(f.data), len(f.data)
-		content = f.Gap + begin + "\n" + content + end + "\n"
-	}
-	f.data = slices.Concat(f.data[:s.inside], []byte(strings.ReplaceAll(content, "\n", f.newline())), f.data[s.insideEnd:])
-	_, _, err = f.block() // the content may itself hold a marker
-	return err
-}
-
-func (f *file) removeBlock() {
-	s, _, _ := f.block()
-	before, after, gap := f.data[:s.start], f.data[s.end:], f.Gap
-	if len(after) > 0 && gap != "" { // what the user added since must stay on its own line
-		gap = "\n"
-	}
-	if blank := bytes.HasSuffix(before, []byte("\n\n")) || bytes.HasSuffix(before, []byte("\n\r\n")); blank {
-		before = bytes.TrimSuffix(before, []byte(strings.ReplaceAll(gap, "\n", f.newline())))
-	}
-	f.data, f.Gap = append(append([]byte{}, before...), after...), ""
 }

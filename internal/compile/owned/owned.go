@@ -147,6 +147,7 @@ func matches(kind Kind, content, sum string) bool {
 	return hash(kind, content) == sum || hash(kind, strings.ReplaceAll(content, "\r\n", "\n")) == sum
 }
 
-func sameText(a, b []byte) bool {
-	return (a == nil) == (b == nil) && bytes.Equal(bytes.ReplaceAll(a, []byte("\r\n"), []byte("\n")), b)
+// sameText reports whether a file on disk is as we wrote it, but perhaps for its line ends.
+func sameText(onDisk, written []byte) bool {
+	return (onDisk == nil) == (written == nil) && bytes.Equal(bytes.ReplaceAll(onDisk, []byte("\r\n"), []byte("\n")), written)
 }

@@ -3,6 +3,7 @@ package owned
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -24,8 +25,8 @@ const (
 
 // Change is one file that a plan writes or removes.
 type Change struct {
-	Path   string `json:"path"`
-	Action Action `json:"action"`
+	Path   string
+	Action Action
 
 	before, after state
 }
@@ -88,20 +89,9 @@ func (t Tree) plan(parts []Part, work func(*Plan, *file, []Part) error) (*Plan, 
 	if p.manifest, err = t.parseManifest(stored.data); err != nil {
 		return nil, err
 	}
-	// Files go by their real paths, so that CLAUDE.md and the AGENTS.md that it links to are one.
-	wanted, entries := map[string][]Part{}, map[string]*entry{}
-	for name, e := range p.manifest.Files {
-		if name, err = t.resolve(name); err != nil {
-			return nil, err
-		}
-		wanted[name], entries[name] = nil, e
-	}
-	for _, part := range parts {
-		name, err := t.resolve(part.Path)
-		if err != nil {
-			return nil, err
-		}
-		wanted[name] = append(wanted[name], part)
+	wanted, entries, err := t.byRealPath(parts, p.manifest)
+	if err != nil {
+		return nil, err
 	}
 	clear(p.manifest.Files)
 	for _, name := range slices.Sorted(maps.Keys(wanted)) {
@@ -125,8 +115,29 @@ func (t Tree) plan(parts []Part, work func(*Plan, *file, []Part) error) (*Plan, 
 		}
 		p.change(name, before, f.state)
 	}
-	p.record(manifestPath, stored)
+	p.claimFolders(manifestPath)
+	p.changeManifest(manifestPath, stored)
 	return p, nil
+}
+
+// byRealPath sorts the parts and the manifest's entries by file, so that CLAUDE.md and the AGENTS.md
+// that it links to are one. Every file of either is a key of wanted.
+func (t Tree) byRealPath(parts []Part, m *manifest) (wanted map[string][]Part, entries map[string]*entry, err error) {
+	wanted, entries = map[string][]Part{}, map[string]*entry{}
+	for name, e := range m.Files {
+		if name, err = t.resolve(name); err != nil {
+			return nil, nil, err
+		}
+		wanted[name], entries[name] = nil, e
+	}
+	for _, part := range parts {
+		name, err := t.resolve(part.Path)
+		if err != nil {
+			return nil, nil, err
+		}
+		wanted[name] = append(wanted[name], part)
+	}
+	return wanted, entries, nil
 }
 
 func (p *Plan) change(name string, before, after state) {
@@ -142,8 +153,8 @@ func (p *Plan) change(name string, before, after state) {
 	p.Changes = append(p.Changes, Change{name, action, before, after})
 }
 
-// record adds the change to the manifest, and works out which folders are ours.
-func (p *Plan) record(manifestPath string, stored state) {
+// claimFolders works out which folders are ours, and which of those are no longer needed.
+func (p *Plan) claimFolders(manifestPath string) {
 	m := p.manifest
 	ours, needed := map[string]bool{}, map[string]bool{}
 	for _, dir := range m.Folders {
@@ -180,9 +191,12 @@ func (p *Plan) record(manifestPath string, stored state) {
 			p.folders = append(p.folders, dir)
 		}
 	}
+}
+
+func (p *Plan) changeManifest(manifestPath string, stored state) {
 	var next state
-	if len(m.Files) > 0 {
-		data, _ := json.MarshalIndent(m, "", "  ") // only text, lists and maps
+	if len(p.manifest.Files) > 0 {
+		data, _ := json.MarshalIndent(p.manifest, "", "  ") // only text, lists and maps
 		next = state{append(data, '\n'), stored.mode}
 		if bytes.Contains(data, []byte(`"before": {`)) { // a user's settings may hold a token
 			next.mode = 0o600
@@ -227,5 +241,5 @@ func (p *Plan) Err() error {
 	for _, conflict := range p.Conflicts {
 		lines = append(lines, "  "+conflict.String())
 	}
-	return fmt.Errorf("%s", strings.Join(lines, "\n"))
+	return errors.New(strings.Join(lines, "\n"))
 }
