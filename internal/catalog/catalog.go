@@ -17,8 +17,6 @@ import (
 	"strings"
 
 	"github.com/conductor/conductor/internal/diag"
-	"github.com/conductor/conductor/internal/document"
-	"github.com/conductor/conductor/internal/workflow"
 )
 
 const (
@@ -26,9 +24,8 @@ const (
 	Default = "simple-qa"
 	// Folder is where the user's own templates lie, in the state folder.
 	Folder = "templates"
-	// RepliesFile holds a template's scripted replies.
-	RepliesFile = "replies.yaml"
 
+	repliesFile  = "replies.yaml"
 	manifestFile = "template.yaml"
 	schemaFile   = "workflow.schema.json"
 )
@@ -147,7 +144,7 @@ func Find(templates []Template, id string) (Template, error) {
 // Replies, tests and a README do not count; any other file might be needed.
 func (t Template) SelfContained() bool {
 	return !slices.ContainsFunc(t.side, func(name string) bool {
-		return name != RepliesFile && name != "README.md" && !isTest(name)
+		return name != repliesFile && name != "README.md" && !isTest(name)
 	})
 }
 
@@ -157,8 +154,8 @@ func (t Template) Advice() (usual []Advice) {
 		return t.Next
 	}
 	add := func(text string, run ...string) { usual = append(usual, Advice{Text{"en": text}, run}) }
-	if slices.Contains(t.side, RepliesFile) {
-		add("Run it now. The replies are scripted, so it needs no account", "conductor run {dir} --replies {dir}/"+RepliesFile+" {inputs}")
+	if slices.Contains(t.side, repliesFile) {
+		add("Run it now. The replies are scripted, so it needs no account", "conductor run {dir} --replies {dir}/"+repliesFile+" {inputs}")
 	}
 	add("Run it on a model: Copilot, or add -p claude, -p openai, or -p ollama --model NAME", "conductor run {dir} {inputs}")
 	checks := []string{"conductor validate {dir}"}
@@ -170,68 +167,3 @@ func (t Template) Advice() (usual []Advice) {
 }
 
 func isTest(name string) bool { return strings.HasSuffix(name, ".test.yaml") }
-
-func read(files fs.FS, id string) (t Template, err error) {
-	t.files = files
-	if t.side, err = sideFiles(files); err != nil {
-		return t, err
-	}
-	manifest, err := readText(files, manifestFile)
-	if err != nil {
-		return t, err
-	}
-	r := reader{&diag.Report{}}
-	if root := document.Parse(manifestFile, manifest, r.Report); root != nil {
-		r.fields(root, "a manifest", t.manifestKeys(r))
-	}
-	if r.Failed() {
-		return t, r.Report
-	} else if t.ID != id {
-		return t, fmt.Errorf("its id must be the name of its folder, %q, not %q", id, t.ID)
-	}
-	t.Source, err = readText(files, workflow.MainFile)
-	return t, err
-}
-
-func readText(files fs.FS, name string) (string, error) {
-	file, err := files.Open(name)
-	if errors.Is(err, fs.ErrNotExist) {
-		return "", fmt.Errorf("it has no %s", name)
-	} else if err != nil {
-		return "", err
-	}
-	defer file.Close()
-	text, err := document.Read(file)
-	if err != nil {
-		return "", fmt.Errorf("%s: %w", name, err)
-	}
-	return text, nil
-}
-
-func sideFiles(files fs.FS) (names []string, err error) {
-	const mostBytes = 8 * document.MaxBytes
-	var size int64
-	err = fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, err error) error {
-		switch {
-		case err != nil:
-			return err
-		case entry.IsDir() && entry.Name() == ".git":
-			return fs.SkipDir
-		case entry.IsDir() || entry.Name() == ".git" || entry.Name() == ".DS_Store" || name == schemaFile:
-			return nil
-		}
-		info, err := fs.Stat(files, name)
-		if err != nil {
-			return err
-		} else if !info.Mode().IsRegular() {
-			return fmt.Errorf("%q is not a plain file", name)
-		} else if size += info.Size(); size > mostBytes || len(names) == workflow.MaxFiles {
-			return fmt.Errorf("a template may hold at most %d files and %d MiB", workflow.MaxFiles, mostBytes>>20)
-		}
-		if name != manifestFile && name != workflow.MainFile {
-			names = append(names, name)
-		}
-		return nil
-	})
-	return names, err
-}

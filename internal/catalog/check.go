@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
 
 	"github.com/conductor/conductor/internal/check"
 	"github.com/conductor/conductor/internal/diag"
@@ -14,12 +15,13 @@ import (
 )
 
 var (
-	slugPattern = regexp.MustCompile(`^[a-z0-9]+(?:[-_][a-z0-9]+)*$`)
-	wholeKey    = regexp.MustCompile(`^` + keyPattern + `$`)
-	// code matches the parts of a prompt in which a value would not be text. In a variable only the first kind is.
-	variableCode = regexp.MustCompile(`\$\{[^{}][^}]*\}?`)
-	promptCode   = regexp.MustCompile(`(?s)\$\{[^{}][^}]*\}?|\{%[-+]?\s*raw\b.*?endraw\s*[-+]?%\}|\{\{.*?\}\}|\{%.*?%\}|\{#.*?#\}|\{s`)
+	slugPattern = lazyRegexp(`^[a-z0-9]+(?:[-_][a-z0-9]+)*$`)
+	wholeKey    = lazyRegexp(`^` + keyPattern + `$`)
 )
+
+func lazyRegexp(pattern string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
+}
 
 const maxSlug = 64
 
@@ -50,7 +52,7 @@ func (t Template) checkManifest(report *diag.Report) {
 		}
 	}
 	for _, field := range [][2]string{{"id", t.ID}, {"defaultSlug", t.DefaultSlug}} {
-		if !slugPattern.MatchString(field[1]) || len(field[1]) > maxSlug {
+		if !slugPattern().MatchString(field[1]) || len(field[1]) > maxSlug {
 			t.faultf(report, "value", "%q must be a name such as \"weekly-report\", not %q", field[0], field[1]).
 				Hintf("use up to %d small letters, digits and hyphens", maxSlug)
 		}
@@ -65,7 +67,7 @@ func (t Template) checkManifest(report *diag.Report) {
 	for kind, slot := range t.Slots.All() {
 		name := kind.Name(slot.Key)
 		switch {
-		case !wholeKey.MatchString(slot.Key):
+		case !wholeKey().MatchString(slot.Key):
 			t.faultf(report, "value", "a slot needs a \"key\" of letters, digits and hyphens, not %q", slot.Key)
 		case seen[name]:
 			t.faultf(report, "duplicate-slot", "the slot %q is declared twice", name)
@@ -98,7 +100,7 @@ func (t Template) checkPlaceholders(root *document.Node, report *diag.Report) {
 		}
 		var code [][]int
 		if len(found) > 0 {
-			code = map[bool]*regexp.Regexp{true: promptCode, false: variableCode}[s.isPrompt].FindAllStringIndex(text, -1)
+			code = s.code()
 		}
 		for _, p := range found {
 			for len(code) > 0 && code[0][1] <= p.start {
@@ -127,7 +129,7 @@ func (t Template) checkPlaceholders(root *document.Node, report *diag.Report) {
 		}
 	})
 	for kind, slot := range t.Slots.All() {
-		if name := kind.placeholder(slot.Key); !used[name] && wholeKey.MatchString(slot.Key) {
+		if name := kind.placeholder(slot.Key); !used[name] && wholeKey().MatchString(slot.Key) {
 			t.faultf(report, "unused-slot", "the workflow does not use the slot %q", kind.Name(slot.Key)).Hintf("write %s in it, or remove the slot", name)
 		}
 	}

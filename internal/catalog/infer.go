@@ -2,7 +2,6 @@ package catalog
 
 import (
 	"cmp"
-	"regexp"
 	"strconv"
 	"strings"
 
@@ -12,11 +11,10 @@ import (
 // Infer drafts a template from a workflow's source, with a slot for each distinct reference.
 // It infers no text slot.
 func Infer(source string) (Template, error) {
-	references, err := References(source)
+	root, err := parse(source)
 	if err != nil {
 		return Template{}, err
 	}
-	root, _ := parse(source) // it was just read
 	header := func(key string) string {
 		if n := root.Get("workflow"); n != nil && n.Get(key) != nil {
 			return strings.TrimSpace(n.Get(key).Text)
@@ -30,7 +28,7 @@ func Infer(source string) (Template, error) {
 	}
 	keys, tries := Mapping{}, map[string]int{}
 	var changes []edit.Change
-	for _, r := range references {
+	for _, r := range referencesIn(root) {
 		if keys[r.Kind][r.Value] == "" {
 			base := slugOf(r.Value, r.Kind.Singular())
 			key := base
@@ -50,12 +48,10 @@ func Infer(source string) (Template, error) {
 	return t, err
 }
 
-var (
-	notInSlug = regexp.MustCompile(`[^a-z0-9]+`)
-	umlauts   = strings.NewReplacer("ä", "ae", "ö", "oe", "ü", "ue", "ß", "ss")
-)
+var notInSlug = lazyRegexp(`[^a-z0-9]+`)
 
 func slugOf(text, fallback string) string {
-	slug := notInSlug.ReplaceAllString(umlauts.Replace(strings.ToLower(text)), "-")
+	umlauts := strings.NewReplacer("ä", "ae", "ö", "oe", "ü", "ue", "ß", "ss")
+	slug := notInSlug().ReplaceAllString(umlauts.Replace(strings.ToLower(text)), "-")
 	return cmp.Or(strings.Trim(slug[:min(len(slug), maxSlug)], "-"), fallback)
 }

@@ -1,13 +1,13 @@
 package catalog
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/conductor/conductor/internal/diag"
 	"github.com/conductor/conductor/internal/document"
 	"github.com/conductor/conductor/internal/document/edit"
+	"github.com/conductor/conductor/internal/workflow"
 )
 
 // Reference is a name in one of the five fields that point to something an install has.
@@ -26,13 +26,16 @@ func References(source string) ([]Reference, error) {
 	if err != nil {
 		return nil, err
 	}
-	var references []Reference
+	return referencesIn(root), nil
+}
+
+func referencesIn(root *document.Node) (references []Reference) {
 	walk(root, func(s site) {
 		if s.kind != "" && s.kind != Texts && !s.node.Null() {
 			references = append(references, Reference{s.kind, s.node.Text, s.step, s.node.Pos, slices.Clone(s.path)})
 		}
 	})
-	return references, nil
+	return references
 }
 
 // Unfilled lists the placeholders in a workflow's source that stand where a slot may. A source that is not YAML has none.
@@ -51,6 +54,12 @@ func Unfilled(source string) (unfilled []Reference) {
 		unfilled = append(unfilled, Reference{s.kind, text, s.step, s.node.Pos, slices.Clone(s.path)})
 	})
 	return unfilled
+}
+
+func parse(source string) (*document.Node, error) {
+	var report diag.Report
+	root := document.Parse(workflow.MainFile, source, &report)
+	return root, report.Err()
 }
 
 // site is a scalar in a workflow.
@@ -109,7 +118,7 @@ func isStep(path edit.Path) bool {
 
 const keyPattern = `[A-Za-z0-9]+(?:[-_][A-Za-z0-9]+)*`
 
-var placeholderPattern = regexp.MustCompile(`slot:([a-z]+):(` + keyPattern + `)`)
+var placeholderPattern = lazyRegexp(`slot:([a-z]+):(` + keyPattern + `)`)
 
 // placeholder is a slot's place in the text of a scalar.
 type placeholder struct {
@@ -120,10 +129,26 @@ type placeholder struct {
 
 func (s site) placeholders() (found []placeholder) {
 	text := s.node.Text
-	for _, at := range placeholderPattern.FindAllStringSubmatchIndex(text, -1) {
+	for _, at := range placeholderPattern().FindAllStringSubmatchIndex(text, -1) {
 		if kind := KindOf(text[at[2]:at[3]]); kind != "" {
 			found = append(found, placeholder{kind, text[at[4]:at[5]], at[0], at[1]})
 		}
 	}
 	return found
+}
+
+const variablePattern = `\$\{[^{}][^}]*\}?`
+
+var (
+	variableCode = lazyRegexp(variablePattern)
+	// "{s" is a brace just before "slot:", which a value could turn into "{%" or "{#".
+	promptCode = lazyRegexp(`(?s)` + variablePattern + `|\{%[-+]?\s*raw\b.*?endraw\s*[-+]?%\}|\{\{.*?\}\}|\{%.*?%\}|\{#.*?#\}|\{s`)
+)
+
+// code returns the ranges of the scalar's text in which a value would not stay text.
+func (s site) code() [][]int {
+	if s.isPrompt {
+		return promptCode().FindAllStringIndex(s.node.Text, -1)
+	}
+	return variableCode().FindAllStringIndex(s.node.Text, -1)
 }

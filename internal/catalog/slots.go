@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/conductor/conductor/internal/config"
 	"github.com/conductor/conductor/internal/diag"
 	"github.com/conductor/conductor/internal/value"
 	"github.com/conductor/conductor/internal/workflow"
@@ -153,7 +154,7 @@ func (t Template) Suggest(given Mapping) Mapping {
 			m.Set(kind, slot.Key, v)
 		} else if kind != Texts {
 			m.Set(kind, slot.Key, map[Kind]string{
-				Agents: workflow.Assistant, Actions: "webhook.post", Channels: "inbox", Roles: slot.Key, Events: slot.Key,
+				Agents: workflow.Assistant, Actions: workflow.Webhook, Channels: config.Inbox, Roles: slot.Key, Events: slot.Key,
 			}[kind])
 		}
 	}
