@@ -108,15 +108,8 @@ func (im *Importer) file(ctx context.Context, path, project string) error {
 		return err
 	}
 	defer file.Close()
-	saved, err := im.store.Bookmark(path)
+	at, err := im.resume(file)
 	if err != nil {
-		return err
-	}
-	var at bookmark
-	if json.Unmarshal(saved, &at) != nil || at.Sum != sumBefore(file, at.Offset) {
-		at = bookmark{}
-	}
-	if _, err := file.Seek(at.Offset, io.SeekStart); err != nil {
 		return err
 	}
 	reader, committed := bufio.NewReaderSize(file, 64<<10), at.Offset
@@ -140,19 +133,37 @@ func (im *Importer) file(ctx context.Context, path, project string) error {
 			}
 		}
 		if unsaved := at.Offset - committed; at.CLI != "" && (unsaved >= batchSize || ended && (unsaved > 0 || batch != nil)) {
-			at.Sum = sumBefore(file, at.Offset)
-			saved, _ = json.Marshal(at) // text and a number
-			added, err := im.store.AddMessages(path, saved, batch)
-			if err != nil {
+			if err := im.save(file, at, batch); err != nil {
 				return err
 			}
-			im.Added, batch, committed = im.Added+added, nil, at.Offset
+			batch, committed = nil, at.Offset
 		}
 	}
 	if at.CLI != "" {
 		im.Transcripts++
 	}
 	return nil
+}
+
+// resume moves to a file's bookmark, or stays at its start if what came before that has changed.
+func (im *Importer) resume(file *os.File) (at bookmark, err error) {
+	saved, err := im.store.Bookmark(file.Name())
+	if err != nil || json.Unmarshal(saved, &at) != nil || at.Sum != sumBefore(file, at.Offset) {
+		return bookmark{}, err
+	}
+	_, err = file.Seek(at.Offset, io.SeekStart)
+	return at, err
+}
+
+// save commits messages together with the bookmark that follows them.
+func (im *Importer) save(file *os.File, at bookmark, batch []store.Message) error {
+	at.Sum = sumBefore(file, at.Offset)
+	saved, _ := json.Marshal(at) // text and a number
+	added, err := im.store.AddMessages(file.Name(), saved, batch)
+	if err == nil {
+		im.Added += added
+	}
+	return err
 }
 
 // readLine returns a line and its size. The text of one that is too long is left out.
