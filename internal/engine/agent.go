@@ -9,8 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/conductor/conductor/internal/diag"
-	"github.com/conductor/conductor/internal/provider"
 	"github.com/conductor/conductor/internal/tool/spec"
 	"github.com/conductor/conductor/internal/value"
 	"github.com/conductor/conductor/internal/workflow"
@@ -35,10 +33,17 @@ func (v *visit) agent(agent *workflow.Agent) (value.Value, error) {
 		expected = "Expected output: " + expected
 	}
 	v.asked = summary + paragraphs(prompt, v.state.Note, expected)
+	return v.tryEach(append([]*workflow.Agent{agent}, v.flow.Substitutes(agent)...), scope, prompt)
+}
 
-	candidates := append([]*workflow.Agent{agent}, v.flow.Substitutes(agent)...)
+// tryEach gives the work to an agent, and to each of its fallbacks in turn for as long as they fail.
+func (v *visit) tryEach(candidates []*workflow.Agent, scope *scope, prompt string) (value.Value, error) {
 	var causes, again []string
-	for i, key := 0, v.key; ; i, key = i+1, numbered(v.key, "fallback", i+1) {
+	for i := 0; ; i++ {
+		key := v.key
+		if i > 0 {
+			key = numbered(v.key, "fallback", i)
+		}
 		c, err := v.brief(key, candidates[i], scope)
 		if err != nil {
 			return nil, redo(err, again...)
@@ -94,8 +99,7 @@ func (v *visit) work(c *conversation, agent *workflow.Agent, scope *scope) (outp
 		}
 		return err
 	})
-	if failure, failed := errors.AsType[*Failure](err); failed && slices.Contains(failure.Redo, Below(c.key, "timeout")) {
-		// A replay does not walk what ran out of time, so nothing later may depend on how far it got.
+	if ranOut(err, c.key) {
 		v.tally, v.calls, v.rounds = before, calls+1, rounds
 	}
 	if err == nil && agent.SessionKey != "" {
@@ -105,21 +109,6 @@ func (v *visit) work(c *conversation, agent *workflow.Agent, scope *scope) (outp
 		v.emit("said", Event{Type: Message, Text: spoken(output)})
 	}
 	return output, err
-}
-
-// heard reports whether the model has been sent a text in this conversation.
-func (c *conversation) heard(text string) bool {
-	return slices.ContainsFunc(c.next.Messages, func(m provider.Message) bool {
-		return m.Role == provider.User && strings.Contains(m.Text, text)
-	})
-}
-
-// name says which model a conversation is with.
-func (c *conversation) name() string {
-	if c.next.Model == "" {
-		return c.next.Provider.Name
-	}
-	return c.next.Model + " on " + c.next.Provider.Name
 }
 
 // brief opens the conversation in which an agent does its work.
@@ -150,14 +139,6 @@ func (v *visit) brief(key string, agent *workflow.Agent, scope *scope) (*convers
 		}
 	}
 	return c, t.err
-}
-
-func (t *texts) choice(template *workflow.Template, choices []string) string {
-	word := t.word(template)
-	if word != "" && !slices.Contains(choices, word) {
-		t.err = Failf(TemplateError, "%s: %.60q is not one of %s", template.Pos(), word, diag.Or(choices))
-	}
-	return word
 }
 
 func (v *visit) tools(agent *workflow.Agent) spec.Set {

@@ -60,7 +60,7 @@ func (v *visit) chat(chat *workflow.GroupChat) (value.Value, error) {
 // hear makes an output the last message.
 func (k *talk) hear(speaker string, output value.Value) {
 	k.speaker, k.said = speaker, output
-	k.transcript.WriteString(element("message", spoken(output), "from", cmp.Or(speaker, "user")) + "\n")
+	k.transcript.WriteString(Element("message", spoken(output), "from", cmp.Or(speaker, "user")) + "\n")
 }
 
 // state returns the names that the chat's rules and participants see.
@@ -133,11 +133,14 @@ func mentions(text, phrase string) bool {
 
 func (k *talk) nextSpeaker() (string, error) {
 	t := texts{scope: k.rules()}
-	if named := t.word(k.chat.Speaker); named != "" && named != "None" || t.err != nil {
-		if t.err == nil && !slices.Contains(k.names, named) {
-			t.err = Failf(TemplateError, "%s: %.80q is not a participant; %s", k.chat.Speaker.Pos(), named, diag.Suggestion(named, k.names))
-		}
-		return named, t.err
+	switch named := t.word(k.chat.Speaker); {
+	case t.err != nil:
+		return "", t.err
+	case named == "" || named == "None": // as a template prints null
+	case slices.Contains(k.names, named):
+		return named, nil
+	default:
+		return "", Failf(TemplateError, "%s: %.80q is not a participant; %s", k.chat.Speaker.Pos(), named, diag.Suggestion(named, k.names))
 	}
 	// In turn from the last speaker on, so that the first candidate is always a fair default.
 	after := slices.Index(k.names, k.speaker) + 1
@@ -148,7 +151,8 @@ func (k *talk) nextSpeaker() (string, error) {
 			return "", err
 		}
 		candidates = slices.DeleteFunc(candidates, func(name string) bool { return !slices.Contains(listed, value.Value(name)) })
-		if len(listed) == 0 || slices.ContainsFunc(listed, func(name value.Value) bool { return !slices.Contains(value.List(k.names), name) }) {
+		unknown := func(name value.Value) bool { return !slices.Contains(value.List(k.names), name) }
+		if len(listed) == 0 || slices.ContainsFunc(listed, unknown) {
 			return "", Failf(TemplateError, "%s: the candidates must be one or more of %s, not %s", k.chat.Candidates.Pos(), diag.And(k.names), value.Brief(listed))
 		}
 	} else if !k.chat.AllowRepeatedSpeaker && k.speaker != "" {
@@ -193,7 +197,7 @@ func (k *talk) choose(candidates []string, t *texts) (string, error) {
 // named returns the participants that a selector's reply names, bare or as {"speaker": name}.
 func (k *talk) named(reply string) []string {
 	if chosen, faults := schema.FromJSON(`{"type": "object", "required": ["speaker"], "properties": {"speaker": {"type": "string"}}}`).Extract(reply); faults == nil {
-		speaker, _ := member(chosen, "speaker")
+		speaker, _ := fieldOf(chosen, "speaker")
 		reply = value.Text(speaker)
 	}
 	reply = strings.ReplaceAll(schema.WithoutReasoning(reply), `\_`, "_") // as Markdown escapes it

@@ -17,8 +17,9 @@ func (v *visit) child(child *workflow.Child) (value.Value, error) {
 		return nil, err
 	}
 	v.start(Event{Text: child.Workflow.Path})
-	state := start(child.Workflow, v.state.Files, v.key, inputs)
-	if state.Workspace = v.workspace; child.Isolation != nil {
+	state := newState(child.Workflow, v.state.Files, v.key, inputs)
+	state.Workspace = v.workspace
+	if child.Isolation != nil {
 		if state.Workspace, err = v.scope().isolate(v.key, child.Isolation); err != nil {
 			return nil, err
 		}
@@ -43,7 +44,8 @@ func leadingToEnd(flow *workflow.Workflow, state *State) []string {
 			break
 		}
 		keys = append(keys, stepKey(state.Key, step.Name.Value, state.Visits[step.Name.Value]-later[step.Name.Value]))
-		if later[step.Name.Value]++; step.Terminate == nil && step.Set == nil && step.Wait == nil {
+		later[step.Name.Value]++
+		if step.Terminate == nil && step.Set == nil && step.Wait == nil {
 			break
 		}
 	}
@@ -75,7 +77,8 @@ func (v *visit) childInputs(child *workflow.Child) (*value.Map, error) {
 		if _, optional := field.Default(); input != nil || optional && present {
 			checked.Set(name, field.Coerce(input))
 		} else if !optional {
-			if unchecked = append(unchecked, name); present {
+			unchecked = append(unchecked, name)
+			if present {
 				given = given.With(value.MapOf(name, nil))
 			}
 		}

@@ -58,6 +58,21 @@ func (c *conversation) aside(purpose string) *conversation {
 	return c
 }
 
+// name says which model a conversation is with.
+func (c *conversation) name() string {
+	if c.next.Model == "" {
+		return c.next.Provider.Name
+	}
+	return c.next.Model + " on " + c.next.Provider.Name
+}
+
+// heard reports whether the model has been sent a text in this conversation.
+func (c *conversation) heard(text string) bool {
+	return slices.ContainsFunc(c.next.Messages, func(m provider.Message) bool {
+		return m.Role == provider.User && strings.Contains(m.Text, text)
+	})
+}
+
 func (c *conversation) add(message provider.Message) {
 	c.next.Messages = append(c.next.Messages, message)
 }
@@ -71,7 +86,8 @@ func (c *conversation) say(text string) (*provider.Reply, error) {
 			return nil, err
 		}
 		c.add(reply.Message)
-		if c.next.Session = reply.Session; len(reply.Calls) == 0 {
+		c.next.Session = reply.Session
+		if len(reply.Calls) == 0 {
 			if c.answer < 0 {
 				c.answer = len(c.keys) - 1
 			}
@@ -86,7 +102,8 @@ func (c *conversation) say(text string) (*provider.Reply, error) {
 			if err != nil {
 				return nil, err
 			}
-			if c.v.tally.Uses++; result.Failed {
+			c.v.tally.Uses++
+			if result.Failed {
 				c.v.tally.Errors++
 			}
 			c.add(provider.Message{Role: provider.ToolRole, CallID: call.ID, Text: result.Text, Failed: result.Failed})
@@ -143,7 +160,8 @@ func (c *conversation) turn() (*provider.Reply, error) {
 		}
 		c.v.tally.Uses += result.Tally.Uses
 		c.v.tally.Errors += result.Tally.Errors
-		if c.backend = result.Provider; result.Failure == nil {
+		c.backend = result.Provider
+		if result.Failure == nil {
 			return result.Reply, nil
 		}
 		if attempt >= c.retry.MaxAttempts || !result.Retryable || !c.retries(result.Failure.Kind) {
@@ -192,7 +210,8 @@ func (c *conversation) insist(text string, field *schema.Field, read func(reply 
 	for repairs := 0; ; repairs++ {
 		c.next.LastChance = repairs > 0 && repairs == c.mostRepairs()
 		reply, err := c.say(text)
-		if c.next.LastChance = false; err != nil {
+		c.next.LastChance = false
+		if err != nil {
 			return nil, err
 		}
 		output, faults := read(reply.Text)
@@ -214,15 +233,6 @@ func (c *conversation) insist(text string, field *schema.Field, read func(reply 
 		text = "That reply cannot be used:\n- " + strings.Join(faults, "\n- ") +
 			"\n\nSend the whole answer again as JSON that fits the schema. Keep its real content; do not use placeholders."
 	}
-}
-
-// paragraphs joins the texts that are not empty with a blank line. A text by itself is left as it is.
-func paragraphs(texts ...string) string {
-	texts = slices.DeleteFunc(texts, func(text string) bool { return strings.TrimSpace(text) == "" })
-	for i := range max(0, len(texts)-1) {
-		texts[i] = strings.TrimRight(texts[i], "\n")
-	}
-	return strings.Join(texts, "\n\n")
 }
 
 func (c *conversation) mostRepairs() int {

@@ -1,11 +1,6 @@
 package engine
 
 import (
-	"fmt"
-	"slices"
-	"strings"
-
-	"github.com/conductor/conductor/internal/schema"
 	"github.com/conductor/conductor/internal/value"
 	"github.com/conductor/conductor/internal/workflow"
 )
@@ -46,36 +41,4 @@ func (v *visit) conclude(result string, details ...any) *value.Map {
 		details = nil
 	}
 	return value.MapOf(append([]any{"result", result}, details...)...)
-}
-
-// spoken returns an output as others hear it: raw text without the model's reasoning, or else JSON.
-func spoken(output value.Value) string {
-	fields, _ := output.(*value.Map)
-	result, _ := fields.Get("result")
-	if text, isText := result.(string); isText && fields.Len() == 1 {
-		return schema.WithoutReasoning(text)
-	}
-	return value.Text(output)
-}
-
-// resultsOf lays out the results that a task depends on.
-func resultsOf(results *value.Map) string {
-	if results.Len() == 0 {
-		return ""
-	}
-	parts := []string{"Results of the work so far:"}
-	for label, output := range results.All() {
-		parts = append(parts, element("result", spoken(output), "of", label))
-	}
-	return paragraphs(parts...)
-}
-
-// element sets text apart in a prompt; attributes are pairs of name and value. The text cannot
-// close its own element, and so cannot speak for somebody else.
-func element(name, text string, attributes ...string) string {
-	tag := name
-	for pair := range slices.Chunk(attributes, 2) {
-		tag += fmt.Sprintf(" %s=%q", pair[0], pair[1])
-	}
-	return fmt.Sprintf("<%s>\n%s\n</%s>", tag, strings.ReplaceAll(strings.TrimSpace(text), "</"+name, `<\/`+name), name)
 }

@@ -49,14 +49,6 @@ func (v *visit) delegation() []provider.Tool {
 	}}
 }
 
-func roster(roles []*workflow.Step) string {
-	lines := make([]string, len(roles))
-	for i, role := range roles {
-		lines[i] = strings.TrimSuffix("- "+role.Name.Value+": "+strings.Join(strings.Fields(role.Description), " "), ": ")
-	}
-	return strings.Join(lines, "\n")
-}
-
 // delegate runs a crew-mate on a question. Its failure goes back to the role that asked, as a
 // tool's would; a circle or too long a chain fails the task.
 func (c *conversation) delegate(call provider.ToolCall) (provider.ToolResult, error) {

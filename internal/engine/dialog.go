@@ -24,9 +24,9 @@ var farewells = []string{"done", "continue", "proceed", "exit", "quit", "resume"
 // on in the agent's own conversation, and the agent then answers again.
 func (v *visit) dialog(c *conversation, agent *workflow.Agent, output value.Value) (value.Value, error) {
 	key := Below(c.key, ForDialog)
-	verdict, err := v.converse(key, agent, c.next.Model).aside(ForDialog).ask(fmt.Sprintf(
-		"Decide whether an agent should talk to the user before its output is used.\n\n<criteria>\n%s\n</criteria>\n\n<output>\n%s\n</output>",
-		strings.TrimSpace(agent.Dialog.TriggerPrompt), value.JSON(output)), schema.FromJSON(dialogVerdict))
+	verdict, err := v.converse(key, agent, c.next.Model).aside(ForDialog).ask(paragraphs(
+		"Decide whether an agent should talk to the user before its output is used.",
+		Element("criteria", agent.Dialog.TriggerPrompt), Element("output", value.JSON(output))), schema.FromJSON(dialogVerdict))
 	if failure, failed := errors.AsType[*Failure](err); failed { // the agent's work is done, and paid for
 		v.emitAt(Below(key, "skipped"), Event{Type: Warning, Text: "there is no dialog, because the call that decides on it failed: " + failure.Message})
 		return output, nil
@@ -34,10 +34,10 @@ func (v *visit) dialog(c *conversation, agent *workflow.Agent, output value.Valu
 	if err != nil {
 		return nil, err
 	}
-	if trigger, _ := verdict.(*value.Map).Get("trigger"); trigger != true {
+	if trigger, _ := fieldOf(verdict, "trigger"); trigger != true {
 		return output, nil
 	}
-	opening, _ := verdict.(*value.Map).Get("question")
+	opening, _ := fieldOf(verdict, "question")
 	said, _ := opening.(string)
 	prompt := paragraphs(fenced(spoken(output)), said)
 	frame := fmt.Sprintf("You are now talking with the user about your answer; reply in plain words. You asked: %s\n\nThe user says:\n", said)

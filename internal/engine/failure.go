@@ -1,6 +1,11 @@
 package engine
 
-import "fmt"
+import (
+	"errors"
+	"fmt"
+
+	"github.com/conductor/conductor/internal/value"
+)
 
 // ErrorKind classifies a Failure for on_error routes and for scripts.
 type ErrorKind string
@@ -45,4 +50,33 @@ func Failf(kind ErrorKind, format string, args ...any) *Failure {
 // Brief returns the failure as people and scripts see it.
 func (f *Failure) Brief() *Failure {
 	return &Failure{Kind: f.Kind, Message: f.Message, Step: f.Step}
+}
+
+// value returns the failure as templates see it.
+func (f *Failure) value() *value.Map {
+	return value.MapOf("kind", string(f.Kind), "message", f.Message, "step", f.Step, "type", f.Kind.exception(), "suggestion", nil)
+}
+
+// exception returns the coarser name that templates read as error.type and exception_type.
+func (k ErrorKind) exception() string {
+	switch k {
+	case ProviderError, RateLimit:
+		return "ProviderError"
+	case Timeout:
+		return "TimeoutError"
+	case InvalidOutput:
+		return "ValidationError"
+	case TemplateError:
+		return "TemplateError"
+	default:
+		return "ExecutionError"
+	}
+}
+
+// redo adds records to those that a failure would have superseded.
+func redo(err error, keys ...string) error {
+	if failure, ok := errors.AsType[*Failure](err); ok {
+		failure.Redo = append(failure.Redo, keys...)
+	}
+	return err
 }

@@ -77,14 +77,13 @@ func (s *scope) list(source *workflow.Template) ([]value.Value, error) {
 
 func (s *scope) itemLabel(group *workflow.ForEach, item value.Value, index int) (label string, err error) {
 	const longest = 1000
-	path, isPath := group.KeyBy.Constant()
-	if !isPath {
+	if _, isPath := group.KeyBy.Constant(); !isPath {
 		label, err = s.render(group.KeyBy)
 	} else if found, ok := group.KeyOf(item); ok {
 		label = value.Text(found)
 	}
 	if label = strings.TrimSpace(label); err == nil && (label == "" || len(label) > longest) {
-		err = Failf(TemplateError, "%s: item %d has no key %q of 1 to %d bytes: %s", group.KeyBy.Pos(), index, path, longest, value.Brief(item))
+		err = Failf(TemplateError, "%s: item %d has no key %q of 1 to %d bytes: %s", group.KeyBy.Pos(), index, group.KeyBy.Brief(), longest, value.Brief(item))
 	}
 	return label, err
 }
@@ -136,9 +135,7 @@ func (v *visit) gather(tasks []Task, limit int, mode, labelName string) (outputs
 			outputs.Set(outcome.Label, outcome.Output.V)
 			continue
 		}
-		seen := outcome.Failure.value()
-		exception, _ := seen.Get("type")
-		failures.Set(outcome.Label, value.MapOf(labelName, outcome.Label, "exception_type", exception,
+		failures.Set(outcome.Label, value.MapOf(labelName, outcome.Label, "exception_type", outcome.Failure.Kind.exception(),
 			"message", outcome.Failure.Message, "suggestion", nil, "kind", string(outcome.Failure.Kind)))
 	}
 	if failures.Len() > 0 && (mode == workflow.AllOrNothing || mode == workflow.ContinueOnError && outputs.Len() == 0) {

@@ -1,8 +1,6 @@
 package engine
 
 import (
-	"bytes"
-	"encoding/json"
 	"strings"
 
 	"github.com/conductor/conductor/internal/value"
@@ -38,7 +36,7 @@ func (v *visit) writeOutput(output value.Value) error {
 	}
 	text := output
 	if asJSON := strings.HasSuffix(path, ".json"); v.step.Agent != nil && v.step.Schema() == nil || v.step.IsPattern() && !asJSON {
-		text, _ = member(output, "result")
+		text, _ = fieldOf(output, "result")
 	}
 	content, isText := text.(string)
 	if !isText {
@@ -50,10 +48,4 @@ func (v *visit) writeOutput(output value.Value) error {
 		return redo(result.Failure, key)
 	}
 	return err
-}
-
-func indentedJSON(v value.Value) string {
-	var b bytes.Buffer
-	_ = json.Indent(&b, []byte(value.JSON(v)), "", "  ") // our own JSON
-	return b.String()
 }

@@ -1,9 +1,10 @@
 package engine
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/conductor/conductor/internal/schema"
 
 	"github.com/conductor/conductor/internal/diag"
 	"github.com/conductor/conductor/internal/document"
@@ -40,6 +41,15 @@ func (t *texts) of(template *workflow.Template) (text string) {
 // word renders a template that gives a name or a path, around which white space means nothing.
 func (t *texts) word(template *workflow.Template) string { return strings.TrimSpace(t.of(template)) }
 
+// choice renders a word that must be empty or one of choices.
+func (t *texts) choice(template *workflow.Template, choices []string) string {
+	word := t.word(template)
+	if word != "" && !slices.Contains(choices, word) {
+		t.err = Failf(TemplateError, "%s: %.60q is not one of %s", template.Pos(), word, diag.Or(choices))
+	}
+	return word
+}
+
 // value evaluates a template. A lone expression keeps its type, and so does text that is read
 // straight from something declared a string. Other text becomes what retype makes of it.
 func (s *scope) value(t *workflow.Template, retype retyping) (value.Value, error) {
@@ -71,8 +81,10 @@ func (s *scope) value(t *workflow.Template, retype retyping) (value.Value, error
 			return quoted, nil
 		}
 	}
-	if retype == retypeYAML && strings.HasPrefix(source, "'") && singleQuoted.MatchString(word) {
-		return strings.ReplaceAll(word[1:len(word)-1], "''", "'"), nil
+	if retype == retypeYAML && strings.HasPrefix(source, "'") {
+		if quoted, ok := singleQuoted(word); ok {
+			return quoted, nil
+		}
 	}
 	return retype.of(text), nil
 }
@@ -111,7 +123,30 @@ func (s *scope) fields(entries workflow.Entries[*workflow.Shape], retype retypin
 	return m, nil
 }
 
-var singleQuoted = regexp.MustCompile(`^'([^']|'')*'$`)
+// typedFields evaluates a map of templates whose names may have declared types. Text becomes the
+// declared type where it can, and what retype makes of it elsewhere.
+func (s *scope) typedFields(entries workflow.Entries[*workflow.Shape], declared *schema.Field, retype retyping) (*value.Map, error) {
+	m := &value.Map{}
+	for _, entry := range entries {
+		field, read := declared.Property(entry.Name.Value), retype
+		if field.Type() == "string" {
+			read = keepText
+		}
+		v, err := s.shape(entry.Value, read)
+		if err != nil {
+			return nil, err
+		}
+		m.Set(entry.Name.Value, field.Coerce(v))
+	}
+	return m, nil
+}
+
+// singleQuoted reads text in YAML's single quotes, where a quote inside is doubled.
+func singleQuoted(word string) (text string, ok bool) {
+	inner, opened := strings.CutPrefix(word, "'")
+	inner, closed := strings.CutSuffix(inner, "'")
+	return strings.ReplaceAll(inner, "''", "'"), opened && closed && !strings.Contains(strings.ReplaceAll(inner, "''", ""), "'")
+}
 
 // retyping says what becomes of a template's text.
 type retyping int

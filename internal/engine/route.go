@@ -1,11 +1,8 @@
 package engine
 
 import (
-	"cmp"
 	"errors"
-	"strings"
 
-	"github.com/conductor/conductor/internal/jinja"
 	"github.com/conductor/conductor/internal/value"
 	"github.com/conductor/conductor/internal/workflow"
 )
@@ -87,60 +84,4 @@ func (s *scope) firstMatch(routes []workflow.Route) (*workflow.Route, error) {
 		}
 	}
 	return nil, nil
-}
-
-func (s *scope) holds(when *workflow.Template) (bool, error) { return verdictOf(when, s, flatScope{s}) }
-
-// verdictOf judges a condition by its value. Text is false only if it says so.
-func verdictOf(when *workflow.Template, s, bare jinja.Scope) (bool, error) {
-	if when == nil || strings.TrimSpace(when.Source) == "" {
-		return true, nil
-	}
-	var verdict value.Value
-	var err error
-	switch {
-	case when.Bare:
-		verdict, err = when.Test(bare)
-	case when.Lone():
-		verdict, err = when.Test(s)
-	default:
-		verdict, err = when.Render(s)
-	}
-	if err != nil {
-		return false, templateFailure(when, err)
-	}
-	if text, isText := verdict.(string); isText {
-		word := cmp.Or(strings.ToLower(strings.TrimSpace(text)), "false")
-		return word != "false" && word != "0" && word != "no", nil
-	}
-	return jinja.Truth(verdict), nil
-}
-
-// flatScope adds the names of a bare condition: each field of the output by itself, and every map
-// flattened one level, as in context_iteration or review_output.
-type flatScope struct{ *scope }
-
-func (f flatScope) Lookup(name string) (any, bool) {
-	output, _ := f.scope.Lookup("output")
-	field, isField := member(output, name)
-	if own, ok := f.scope.Lookup(name); ok {
-		// A field may share its name with a step. The field wins, as it is the nearer.
-		if _, absent := field.(jinja.Absent); !isField || absent || name == "output" {
-			return own, true
-		}
-	}
-	if isField {
-		return field, true
-	}
-	for at := len(name) - 1; at > 0; at-- {
-		if name[at] != '_' {
-			continue
-		}
-		if outer, ok := f.scope.Lookup(name[:at]); ok {
-			if inner, ok := member(outer, name[at+1:]); ok {
-				return inner, true
-			}
-		}
-	}
-	return nil, false
 }

@@ -90,6 +90,7 @@ func (s *scope) Keys() []string {
 	return slices.Concat(s.locals.Keys(), []string{"workflow", "context", "vars"}, s.flow.StepNames())
 }
 
+// wholeScope is the scope as one value, for steps['find-files'].
 type wholeScope struct{ *scope }
 
 func (w wholeScope) Get(name string) (any, bool) { return w.Lookup(name) }
@@ -102,6 +103,7 @@ func (w wholeScope) Keys() []string {
 	return names
 }
 
+// visits is context.visits.
 type visits struct{ *walk }
 
 func (v visits) Keys() []string { return v.flow.StepNames() }
@@ -152,67 +154,4 @@ func (s *scope) sees(name string) bool {
 		return slices.ContainsFunc(s.step.Input, func(ref workflow.Ref) bool { return ref.Path[0] == name })
 	}
 	return true
-}
-
-// project narrows the value at a path to what the step's "input" lists.
-func (s *scope) project(whole any, at []string) any {
-	p := projection{scope: s, whole: whole, at: at}
-	for _, ref := range s.step.Input {
-		path := s.flow.Canonical(ref.Path)
-		if shared := min(len(path), len(at)); !slices.Equal(path[:shared], at[:shared]) {
-			continue
-		}
-		if len(path) <= len(at) {
-			return whole
-		}
-		p.listed = append(p.listed, path[len(at)])
-	}
-	if _, isList := whole.([]value.Value); isList {
-		return whole
-	}
-	return p
-}
-
-type projection struct {
-	scope  *scope
-	whole  any
-	at     []string
-	listed []string
-}
-
-func (p projection) Keys() []string {
-	return slices.DeleteFunc(slices.Clone(keysOf(p.whole)), func(key string) bool { return !slices.Contains(p.listed, key) })
-}
-
-func (p projection) Get(key string) (any, bool) {
-	inner, present := member(p.whole, key)
-	switch listed := slices.Contains(p.listed, key); {
-	case listed && present:
-		return p.scope.project(inner, append(slices.Clip(p.at), key)), true
-	case listed && p.at[0] == "workflow":
-		return nil, true
-	case listed:
-		return jinja.Absent{Reason: fmt.Sprintf("the output has no %q", key)}, true
-	case present:
-		return jinja.Absent{Reason: fmt.Sprintf(`the context mode is "explicit", and this step's "input" does not list %q`, key)}, true
-	}
-	return nil, false
-}
-
-// requireInputs fails a step in the explicit mode if something that its "input" demands is missing.
-func (v *visit) requireInputs() error {
-	if v.flow.Context.Mode != workflow.Explicit || !v.step.Narrowed() {
-		return nil
-	}
-	for _, ref := range v.step.Input {
-		var at any = wholeScope{v.everything(v.step, v.locals)}
-		present := true
-		for i := 0; present && i < len(ref.Path); i++ {
-			at, present = member(at, ref.Path[i])
-		}
-		if _, absent := at.(jinja.Absent); !ref.Optional && (absent || !present) {
-			return Failf(TemplateError, `%s: the input %q is missing; end it with "?" if the step can do without`, ref.Pos, ref.String())
-		}
-	}
-	return nil
 }

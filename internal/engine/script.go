@@ -95,10 +95,3 @@ func (r *ScriptResult) LastWords() string {
 	}
 	return ": " + said
 }
-
-func fits(output value.Value, declared workflow.Output) error {
-	if faults := declared.Check("", output); faults != nil {
-		return Failf(InvalidOutput, "the result does not fit the output schema: %s", strings.Join(faults, "; "))
-	}
-	return nil
-}

@@ -8,7 +8,7 @@ import (
 )
 
 // State is everything that a walk knows between two steps. It survives a trip through JSON.
-// A step changes it only once the step can no longer be stopped.
+// But for Summaries, a step changes it only once the step can no longer be stopped.
 type State struct {
 	// Files are the paths of the workflows from the root down to the one being walked.
 	Files     []string   `json:"files"`

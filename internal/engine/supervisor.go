@@ -23,7 +23,7 @@ func (v *visit) supervise(supervisor *workflow.Supervisor) (value.Value, error) 
 		return nil, err
 	}
 	v.start(Event{Model: planner.next.Model, Prompt: job})
-	told := v.instructions() + paragraphs(element("job", job), v.state.Note)
+	told := v.instructions() + paragraphs(Element("job", job), v.state.Note)
 	tasks, descriptions, err := v.plan(planner.aside(ForPlan), supervisor, told, job)
 	if err != nil {
 		return nil, err
@@ -52,7 +52,7 @@ func (v *visit) supervise(supervisor *workflow.Supervisor) (value.Value, error) 
 		}
 		worker := supervisor.Workers[tasks[i].Member].Value
 		subtasks = append(subtasks, value.MapOf("id", outcome.Label, "worker", worker, "description", descriptions[i], "status", status, "result", result, "error", problem))
-		findings[i] = element("subtask", paragraphs(descriptions[i], result, problem), "id", outcome.Label, "worker", worker, "status", status)
+		findings[i] = Element("subtask", paragraphs(descriptions[i], result, problem), "id", outcome.Label, "worker", worker, "status", status)
 	}
 	synthesizer, err := v.brief(Below(v.key, "synthesis"), lead, scope)
 	if err != nil {
@@ -89,7 +89,7 @@ func (v *visit) plan(c *conversation, supervisor *workflow.Supervisor, told, job
 		if faults = shape.Check("", found); faults != nil {
 			return nil, faults
 		}
-		list, _ := member(found, "subtasks")
+		list, _ := fieldOf(found, "subtasks")
 		tasks, descriptions, faults = v.subtasks(list.([]value.Value), workers, job)
 		return nil, faults
 	})
@@ -111,7 +111,7 @@ func findPlan(reply string) (value.Value, []string) {
 
 // subtasks turns a plan of the right shape into tasks, or says what is wrong with it.
 func (v *visit) subtasks(plan []value.Value, workers []string, job string) (tasks []Task, descriptions, faults []string) {
-	get := func(i int, key string) value.Value { found, _ := member(plan[i], key); return found }
+	get := func(i int, key string) value.Value { found, _ := fieldOf(plan[i], key); return found }
 	positions := map[string]int{}
 	for i := range plan {
 		id, worker, description := value.Text(get(i, "id")), value.Text(get(i, "worker")), value.Text(get(i, "description"))

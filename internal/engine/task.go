@@ -59,10 +59,11 @@ func (in *Interpreter) RunTask(host Host, scope *State, task Task, needs []Outco
 	}
 	output, err := v.run()
 	if failure, failed := errors.AsType[*Failure](err); failed {
-		outcome.Failure, err = failure, nil
+		// Like any failed step it leaves nothing behind, since a replay may not get as far as it did.
+		outcome.Failure = failure
+		return outcome, nil
 	}
-	outcome.Output.V, outcome.Ending, outcome.Sessions = output, v.ending, v.sessions
-	outcome.Tally = v.tally
+	outcome.Output.V, outcome.Ending, outcome.Sessions, outcome.Tally = output, v.ending, v.sessions, v.tally
 	return outcome, err
 }
 
@@ -114,4 +115,16 @@ func jointFailure(outcomes []Outcome) *Failure {
 	}
 	whole.Message = fmt.Sprintf("%d of %d failed (%s); the first was %s", len(labels), len(outcomes), diag.And(labels), whole.Message)
 	return whole
+}
+
+// resultsOf lays out the results that a task depends on.
+func resultsOf(results *value.Map) string {
+	if results.Len() == 0 {
+		return ""
+	}
+	parts := []string{"Results of the work so far:"}
+	for label, output := range results.All() {
+		parts = append(parts, Element("result", spoken(output), "of", label))
+	}
+	return paragraphs(parts...)
 }

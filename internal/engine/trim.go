@@ -55,30 +55,34 @@ func (v *visit) trim(s *scope) (preface string) {
 		return ""
 	}
 	s.trimmed = map[string]any{}
+	var names []string
 	strategy := v.flow.Context.TrimStrategy
-	names := make([]string, len(oldest))
-	for i, output := range oldest {
-		names[i] = output.Name
-	}
 	if strategy == "truncate" {
 		names = s.truncate()
+	} else {
+		names, preface = s.leaveOut(oldest)
 	}
 	v.emit("trimmed", Event{Type: Notice, Text: fmt.Sprintf("context.max_tokens is exceeded; %s applies to: %s", strategy, strings.Join(names, ", "))})
-	if strategy == "truncate" {
-		return ""
+	return preface
+}
+
+// leaveOut hides outputs, behind their summary if there is one.
+func (s *scope) leaveOut(outputs []Output) (names []string, preface string) {
+	for _, output := range outputs {
+		names = append(names, output.Name)
 	}
 	standIn := "[left out to fit the context]"
-	if summary, ok := v.summaryOf(oldest); ok {
+	if summary, ok := s.summaryOf(outputs); ok {
 		standIn = "[see the summary of earlier steps]"
 		s.trimmed[workflow.SummaryName] = finished{value.MapOf("summary", summary, "dropped_agents", value.List(names))}
-		if !v.step.Reads(workflow.SummaryName) {
-			preface = "<summary_of_earlier_steps>\n" + summary + "\n</summary_of_earlier_steps>\n\n"
+		if !s.step.Reads(workflow.SummaryName) {
+			preface = Element("summary_of_earlier_steps", summary) + "\n\n"
 		}
 	}
 	for _, name := range names {
 		s.trimmed[name] = jinja.Absent{Reason: "it was trimmed to fit context.max_tokens", StandIn: standIn}
 	}
-	return preface
+	return names, preface
 }
 
 // truncate cuts long strings to a quarter, oldest output first, until all fit or none is long.
@@ -127,11 +131,13 @@ func (w *walk) summaryOf(outputs []Output) (string, bool) {
 
 // summarize has a model sum up what will not fit the context of an agent, which is the step itself
 // or a member of it. A group does so before it forks, to pay once and not for every branch.
-func (v *visit) summarize(readers ...*workflow.Step) (err error) {
-	for i := 0; i < len(readers) && err == nil; i++ {
-		err = v.summarizeFor(readers[i])
+func (v *visit) summarize(readers ...*workflow.Step) error {
+	for _, reader := range readers {
+		if err := v.summarizeFor(reader); err != nil {
+			return err
+		}
 	}
-	return err
+	return nil
 }
 
 func (v *visit) summarizeFor(reader *workflow.Step) error {
@@ -147,7 +153,7 @@ func (v *visit) summarizeFor(reader *workflow.Step) error {
 	fmt.Fprintf(&prompt, "Summarize these results of earlier steps for the next step of a workflow, in at most %d words. "+
 		"Keep decisions, names, numbers and open points. Reply with the summary alone.\n", max(20, v.flow.Context.MaxTokens/4))
 	for _, output := range oldest {
-		fmt.Fprintf(&prompt, "\n<step name=%q>\n%s\n</step>\n", output.Name, value.JSON(output.Value.V))
+		prompt.WriteString("\n" + Element("step", value.JSON(output.Value.V), "name", output.Name) + "\n")
 	}
 	model, _ := reader.Agent.Model.Constant()
 	c := v.converse(Below(v.key, ForSummary+"."+reader.Name.Value), reader.Agent, model).aside(ForSummary)

@@ -58,10 +58,11 @@ func (f finished) Get(key string) (any, bool) {
 	if key == "output" {
 		return f.output, true
 	}
-	return member(f.output, key)
+	return fieldOf(f.output, key)
 }
 
-func member(container any, key string) (any, bool) {
+// fieldOf looks into a value or a view. All below an absent value is absent.
+func fieldOf(container any, key string) (any, bool) {
 	switch c := container.(type) {
 	case jinja.Absent:
 		return c, true
@@ -82,6 +83,7 @@ func keysOf(container any) []string {
 	return nil
 }
 
+// shaped returns the view of a value that field declares.
 func shaped(v value.Value, field *schema.Field) any {
 	if !field.HasOptional() {
 		return v
@@ -134,16 +136,4 @@ func (w *walk) view(step *workflow.Step, output value.Value) any {
 		outputViews[label] = jinja.Absent{Reason: fmt.Sprintf("%q failed", label)}
 	}
 	return overlaid{group, map[string]any{"outputs": overlaid{succeeded, outputViews}, "errors": overlaid{failed, errorViews}}}
-}
-
-// value returns the failure as templates see it.
-func (f *Failure) value() *value.Map {
-	name := map[ErrorKind]string{
-		ProviderError: "ProviderError", RateLimit: "ProviderError", Timeout: "TimeoutError",
-		InvalidOutput: "ValidationError", TemplateError: "TemplateError",
-	}[f.Kind]
-	if name == "" {
-		name = "ExecutionError"
-	}
-	return value.MapOf("kind", string(f.Kind), "message", f.Message, "step", f.Step, "type", name, "suggestion", nil)
 }

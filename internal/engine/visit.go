@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/conductor/conductor/internal/value"
 	"github.com/conductor/conductor/internal/workflow"
@@ -35,6 +37,7 @@ type visit struct {
 	sessions []Session
 }
 
+// run takes the step to its output, holding its lock if it has one.
 func (v *visit) run() (output value.Value, err error) {
 	if v.step.Lock.Value == "" {
 		return v.perform()
@@ -145,6 +148,7 @@ func (v *visit) within(key string, limit workflow.Seconds, setting string, body 
 	return v.under(key, Limits{Time: limit.Duration(), Setting: setting}, body)
 }
 
+// under runs body with the host that keeps the limits.
 func (v *visit) under(key string, limits Limits, body func() error) error {
 	outer := v.walk
 	defer func() { v.walk = outer }()
@@ -156,11 +160,22 @@ func (v *visit) under(key string, limits Limits, body func() error) error {
 }
 
 func (v *visit) timed(limit workflow.Seconds, body func() (value.Value, error)) (output value.Value, err error) {
+	summaries := slices.Clone(v.state.Summaries)
 	err = v.within(v.key, limit, "timeout_seconds", func() (err error) {
 		output, err = body()
 		return err
 	})
+	if ranOut(err, v.key) && v.group == nil { // a member only reads the state
+		v.state.Summaries = summaries
+	}
 	return output, err
+}
+
+// ranOut reports whether the time limit at key has caused err. A replay does not walk what ran out
+// of time, so nothing later may depend on how far it got.
+func ranOut(err error, key string) bool {
+	failure, failed := errors.AsType[*Failure](err)
+	return failed && slices.Contains(failure.Redo, Below(key, "timeout"))
 }
 
 // round counts how often the step has done something before, from 0.
@@ -193,10 +208,10 @@ func (v *visit) store(output value.Value) {
 	}
 }
 
-// redo adds records to those that a failure would have superseded.
-func redo(err error, keys ...string) error {
-	if failure, ok := errors.AsType[*Failure](err); ok {
-		failure.Redo = append(failure.Redo, keys...)
+// fits checks the result of a step that no model can repair.
+func fits(output value.Value, declared workflow.Output) error {
+	if faults := declared.Check("", output); faults != nil {
+		return Failf(InvalidOutput, "the result does not fit the output schema: %s", strings.Join(faults, "; "))
 	}
-	return err
+	return nil
 }

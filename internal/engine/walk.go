@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -29,12 +30,12 @@ type Settings struct {
 
 // Start returns the state before the first step. The inputs must already fit their declarations.
 func (in *Interpreter) Start(inputs *value.Map) *State {
-	return start(in.Program.Root(), nil, "", inputs)
+	return newState(in.Program.Root(), nil, "", inputs)
 }
 
-func start(flow *workflow.Workflow, outer []string, key string, inputs *value.Map) *State {
+func newState(flow *workflow.Workflow, outer []string, key string, inputs *value.Map) *State {
 	return &State{
-		Files: append(outer[:len(outer):len(outer)], flow.Path), Key: key,
+		Files: append(slices.Clip(outer), flow.Path), Key: key,
 		Inputs: inputs.With(nil), Vars: flow.Vars.With(nil),
 		Next: flow.EntryPoint.Value, Cap: flow.Limits.MaxIterations,
 		History: []value.Value{}, Visits: map[string]int{}, Sessions: map[string]Session{},
@@ -136,7 +137,8 @@ func (w *walk) hook(name string, template *workflow.Template, locals *value.Map)
 	}
 	event := Event{Type: Hook, Name: name, Parent: w.state.Key}
 	text, err := w.everything(nil, locals).render(template)
-	if event.Text = strings.TrimSpace(text); err != nil {
+	event.Text = strings.TrimSpace(text)
+	if err != nil {
 		event.Type, event.Text = Warning, fmt.Sprintf("the hook %q failed: %v", name, err)
 	}
 	w.host.Emit(key, event)
@@ -167,15 +169,18 @@ func (w *walk) advance() error {
 	}
 	s.forget(step.Name.Value)
 	if !failed {
-		for i := 0; step.Parallel != nil && i < len(step.Parallel.Agents); i++ {
-			s.Visits[step.Parallel.Agents[i].Value]++
+		if step.Parallel != nil {
+			for _, member := range step.Parallel.Agents {
+				s.Visits[member.Value]++
+			}
 		}
 		v.store(output)
 		if failure, failed = errors.AsType[*Failure](v.route(output)); !failed {
 			return nil
 		}
 	}
-	if failure.Step = cmp.Or(failure.Step, v.key); s.Next == workflow.End {
+	failure.Step = cmp.Or(failure.Step, v.key)
+	if s.Next == workflow.End {
 		return failure // the fault is in the workflow's output, not in this step
 	}
 	return v.routeError(failure)

@@ -16,7 +16,7 @@ import (
 type Provider interface {
 	// Turn sends the conversation and returns the model's next message. A failure of the backend
 	// is an *Error, beside a Reply that holds whatever usage is known. Once ctx ends, the backend
-	// stops working and Turn returns promptly.
+	// stops working and Turn returns promptly. It tells observe of each sign of life.
 	Turn(ctx context.Context, request Request, observe func(Activity)) (Reply, error)
 	// Close ends every process and connection that the provider started.
 	Close() error
@@ -62,6 +62,15 @@ type Message struct {
 	Failed bool   `json:"failed,omitempty"`
 	// Opaque is what a backend wants back untouched with this message, such as signed reasoning.
 	Opaque json.RawMessage `json:"opaque,omitempty"`
+}
+
+// Unanswered returns the messages after the model's last one.
+func Unanswered(messages []Message) []Message {
+	at := len(messages)
+	for at > 0 && messages[at-1].Role != Assistant {
+		at--
+	}
+	return messages[at:]
 }
 
 // ToolCall is a model's wish to run a tool. Arguments is the model's text, and may not be JSON.

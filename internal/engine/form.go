@@ -31,7 +31,8 @@ type formItem struct {
 func (item formItem) skippable() bool { return !item.required || item.fallback != nil }
 
 func (item *formItem) skip() {
-	if item.answer, item.source = "", "skipped"; item.fallback != nil {
+	item.answer, item.source = "", "skipped"
+	if item.fallback != nil {
 		item.answer, item.source = *item.fallback, "default"
 	}
 }
@@ -47,7 +48,8 @@ func (v *visit) questions(form *workflow.Questions) (value.Value, error) {
 	outcome := "completed"
 	for at, n := 0, 1; at < len(items) && outcome == "completed"; n++ {
 		question := formQuestion(form, items, at)
-		if question.Step, question.Cue = v.step.Name.Value, (Cue{Step: v.key}); n == 1 && intro != "" {
+		question.Step, question.Cue = v.step.Name.Value, Cue{Step: v.key}
+		if n == 1 && intro != "" {
 			question.Prompt = intro + "\n\n" + question.Prompt
 		}
 		answer, err := v.host.Await(numbered(v.key, "ask", n), question)
@@ -95,8 +97,13 @@ func (v *visit) formItems(form *workflow.Questions, t *texts) []formItem {
 	taken := map[string]bool{}
 	for i := range items {
 		item := &items[i]
-		if item.id = cmp.Or(item.id, fmt.Sprint("q", i+1)); t.err == nil && (taken[item.id] || item.text == "") {
-			t.err = Failf(InvalidOutput, `question %d has no "text", or repeats the id %q`, i+1, item.id)
+		item.id = cmp.Or(item.id, fmt.Sprint("q", i+1))
+		switch {
+		case t.err != nil:
+		case item.text == "":
+			t.err = Failf(InvalidOutput, `question %d has no "text"`, i+1)
+		case taken[item.id]:
+			t.err = Failf(InvalidOutput, `question %d repeats the id %q`, i+1, item.id)
 		}
 		taken[item.id] = true
 	}
