@@ -12,7 +12,6 @@ import (
 	"github.com/conductor/conductor/internal/config"
 	"github.com/conductor/conductor/internal/diag"
 	"github.com/conductor/conductor/internal/engine"
-	"github.com/conductor/conductor/internal/proc"
 	"github.com/conductor/conductor/internal/provider"
 	"github.com/conductor/conductor/internal/tool/spec"
 	"github.com/conductor/conductor/internal/value"
@@ -63,10 +62,6 @@ func (r *Runner) acted(action *engine.Action, text string, err error) engine.Res
 	return engine.Result{Action: value.MapOf("text", text, "data", data)}
 }
 
-func (r *Runner) loadConfig() (*config.Config, error) {
-	return config.Load(r.Home, proc.Lookup(r.Environ))
-}
-
 func (r *Runner) post(ctx context.Context, step string, with *value.Map) (config.Response, error) {
 	// A call that was cut off is made again, and the key lets the receiver see that it is the same.
 	headers := map[string]string{"Idempotency-Key": url.PathEscape(r.RunID + "/" + step)}
@@ -75,8 +70,10 @@ func (r *Runner) post(ctx context.Context, step string, with *value.Map) (config
 	text, isText := body.(string)
 	if isText {
 		headers["Content-Type"] = "text/plain; charset=utf-8"
-	} else if text = "{}"; hasBody {
+	} else if hasBody {
 		text = value.JSON(body)
+	} else {
+		text = "{}"
 	}
 	given, _ := with.Get("headers")
 	fields, _ := given.(*value.Map)

@@ -5,14 +5,12 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"sync"
 	"time"
 
 	"github.com/conductor/conductor/internal/engine"
 	"github.com/conductor/conductor/internal/provider"
 	backends "github.com/conductor/conductor/internal/provider/backend"
-	"github.com/conductor/conductor/internal/provider/mock"
 	"github.com/conductor/conductor/internal/secret"
 )
 
@@ -42,16 +40,7 @@ func (r *Runner) target(asked *engine.Turn) *engine.Turn {
 	return turn
 }
 
-// open opens a real backend, or the mock.
-func open(config provider.Config, env []string) (provider.Provider, string, error) {
-	if about, _ := provider.Lookup(config.Name); about.Instead != "" {
-		return nil, "", fmt.Errorf("the provider %q is not offered; the nearest is --provider %s", config.Name, about.Instead)
-	} else if config.Name == "mock" {
-		return mock.Provider{}, "mock", nil
-	}
-	return backends.Open(config, env)
-}
-
+// unavailable refuses a backend that is not set up, and lists those that are.
 func unavailable(err error, name string, env []string) error {
 	return &Refusal{Kind: engine.ProviderError, Message: err.Error() + "\n" + backends.Alternatives(env, name)}
 }
@@ -63,7 +52,7 @@ func (c Choices) Ready(config provider.Config, secrets *secret.Keeper, env []str
 	if err != nil {
 		return "", err
 	}
-	opened, name, err := open(config, env)
+	opened, name, err := backends.Open(config, env)
 	if err != nil {
 		return "", errors.New(secrets.Redact(unavailable(err, config.Name, env).Error()))
 	}
@@ -82,7 +71,7 @@ func (r *Runner) backend(config provider.Config) (*backend, error) {
 		env = r.family.Environ(env) // it starts a process
 	}
 	if opener == nil {
-		opener = open
+		opener = backends.Open
 	}
 	opened, name, err := opener(config, env)
 	if err != nil {

@@ -10,7 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -81,7 +80,8 @@ func New(options Options) *Runner {
 	var ctx context.Context
 	ctx, r.stop = context.WithCancel(proc.WithFamily(context.Background(), r.family))
 	r.tools = tool.NewBox(ctx, func() []string { return r.family.Environ(r.Environ) }, options.Scratch)
-	r.tools.Redact, r.config = r.Secrets.Redact, sync.OnceValues(r.loadConfig)
+	r.tools.Redact = r.Secrets.Redact
+	r.config = sync.OnceValues(func() (*config.Config, error) { return config.Load(r.Home, proc.Lookup(r.Environ)) })
 	for _, w := range slices.Backward(options.Program.Workflows) { // the root's prices win
 		for _, entry := range w.Cost.Pricing {
 			p := entry.Value
@@ -195,48 +195,4 @@ func (r *Runner) do(ctx context.Context, request engine.Request, observe func(en
 
 func unscripted(step, what string) error {
 	return &Refusal{Kind: engine.ScriptError, Message: fmt.Sprintf(`step %q would run %q; give it a reply, or list it under "live"`, step, what)}
-}
-
-func (r *Runner) tool(ctx context.Context, use *engine.ToolUse, observe func(engine.Event)) (engine.Result, error) {
-	observe(engine.Event{Type: engine.ToolStarted, Text: use.Call.Name})
-	use.Tools.Builtins = true
-	result, err := r.tools.Call(ctx, use.Tools, use.Call)
-	result.Text = r.Secrets.Redact(result.Text)
-	observe(toolEnded(use.Call.Name, result.Failed || err != nil))
-	return engine.Result{Tool: &result}, err
-}
-
-func toolEnded(name string, failed bool) engine.Event {
-	event := engine.Event{Type: engine.ToolEnded, Text: name}
-	if failed {
-		event.Error = engine.Failf("tool_error", "the tool %q failed", name)
-	}
-	return event
-}
-
-func (r *Runner) script(ctx context.Context, step string, script *engine.Script) engine.Result {
-	// PYTHONUTF8 keeps a Python script on Windows from printing in the console's code page.
-	env := append(slices.Clip(r.Environ), "PYTHONUTF8=1", "CONDUCTOR_RUN_ID="+r.RunID, "CONDUCTOR_STEP_KEY="+step)
-	for _, name := range slices.Sorted(maps.Keys(script.Env)) {
-		env = append(env, name+"="+script.Env[name])
-	}
-	err := checkDir(script.Dir)
-	var output proc.Output
-	if err == nil {
-		output, err = proc.Run(ctx, proc.Command{Name: script.Command, Args: script.Args, Env: env, Dir: script.Dir, Stdin: script.Stdin})
-	}
-	if err != nil {
-		return engine.Result{Failure: engine.Failf(engine.ScriptError, "%v", err)}
-	}
-	return engine.Result{Script: &engine.ScriptResult{
-		Stdout: r.Secrets.Redact(output.Stdout), Stderr: r.Secrets.Redact(output.Stderr),
-		ExitCode: output.ExitCode, Truncated: output.Truncated,
-	}}
-}
-
-func checkDir(dir string) error {
-	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
-		return fmt.Errorf("the working directory %q does not exist", dir)
-	}
-	return nil
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/conductor/conductor/internal/engine"
+
 	"github.com/conductor/conductor/internal/provider"
 )
 
@@ -15,8 +17,9 @@ import (
 func handBack(request *provider.Request, offered []provider.Tool) (calls func() []provider.ToolCall) {
 	var messages []provider.Message
 	for _, message := range request.Messages {
-		if message.Calls = nil; message.Role == provider.ToolRole {
-			message = provider.Message{Role: provider.User, Text: fmt.Sprintf("<result of=%q>\n%s\n</result>\n", message.CallID, message.Text)}
+		message.Calls = nil
+		if message.Role == provider.ToolRole {
+			message = provider.Message{Role: provider.User, Text: engine.Element("result", message.Text, "of", message.CallID) + "\n"}
 			if last := &messages[len(messages)-1]; last.Role == provider.User {
 				last.Text += message.Text
 				continue

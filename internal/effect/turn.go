@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -20,7 +19,8 @@ func (r *Runner) observedTurn(ctx context.Context, turn *engine.Turn, observe fu
 	observe(engine.Event{Type: engine.TurnStarted, Provider: turn.Provider.Name, Model: turn.Model})
 	result, err := r.turn(ctx, turn, observe)
 	if refusal, refused := errors.AsType[*Refusal](err); refused && turn.Spare {
-		result.Failure, err = engine.Failf(refusal.Kind, "%s", strings.SplitN(refusal.Message, "\n", 2)[0]), nil
+		reason, _, _ := strings.Cut(refusal.Message, "\n") // without the list of other backends
+		result.Failure, err = engine.Failf(refusal.Kind, "%s", reason), nil
 	}
 	ended := engine.Event{Type: engine.TurnEnded, Provider: cmp.Or(result.Provider, turn.Provider.Name), Model: turn.Model, Cost: result.Cost}
 	if result.Reply != nil {
@@ -47,57 +47,54 @@ func (r *Runner) turn(ctx context.Context, turn *engine.Turn, observe func(engin
 		return result, nil
 	}
 	var handed func() []provider.ToolCall
-	if request.Tools = append(request.Tools, turn.Offered...); b.OwnLoop {
+	request.Tools = append(request.Tools, turn.Offered...)
+	if b.OwnLoop {
 		handed = handBack(&request, turn.Offered)
-	} else if turn.LastChance && b.Name != "claude" { // which refuses a history of tools that it is not offered
-		request.Tools = nil // chat completions can then hold the model to the schema
+	} else if turn.LastChance && b.Name != "claude" {
+		// Chat completions can then hold the model to the schema. Anthropic would refuse a
+		// conversation that has calls of tools which it is not offered.
+		request.Tools = nil
 	}
-	ctx, watch := watchSilence(ctx, turn.Silence)
-	defer watch.stop()
-	redact := r.Secrets.RedactStream()
-	reply, err := b.Turn(ctx, request, func(activity provider.Activity) {
-		watch.mu.Lock() // a backend may report from several goroutines
-		defer watch.mu.Unlock()
-		watch.saw(activity)
-		if activity.ToolEnd != "" && !slices.ContainsFunc(turn.Offered, func(t provider.Tool) bool { return strings.HasSuffix(activity.ToolEnd, t.Name) }) {
-			if result.Tally.Uses++; activity.ToolFailed {
-				result.Tally.Errors++
-			}
-		}
-		for _, event := range []engine.Event{
-			{Type: engine.Streamed, Text: redact(activity.Text)},
-			{Type: engine.ToolStarted, Text: activity.ToolStart},
-			toolEnded(activity.ToolEnd, activity.ToolFailed),
-		} {
-			if event.Text != "" {
-				observe(event)
-			}
-		}
-	})
+	ctx, watch := r.watch(ctx, turn, observe)
+	reply, err := b.Turn(ctx, request, watch.saw)
+	if err != nil {
+		err = cmp.Or(context.Cause(ctx), err)
+	}
+	result.Tally = watch.end(err == nil)
 	reply.Role, reply.Model = provider.Assistant, cmp.Or(reply.Model, turn.Model, b.DefaultModel)
-	if p, priced := r.prices.Lookup(reply.Model); priced && b.OwnLoop {
-		result.Cost = new(p.OfSum(reply.Usage))
-	} else if priced {
-		result.Cost = new(p.Of(reply.Usage))
-	}
+	result.Cost = r.cost(b, reply)
 	if err != nil {
 		result.Reply = &provider.Reply{Model: reply.Model, Usage: reply.Usage}
-		return r.failed(b, result, cmp.Or(context.Cause(ctx), err))
+		return r.failed(b, result, err)
 	}
 	if handed != nil {
 		reply.Calls = handed()
 	}
-	reply.Text = r.Secrets.Redact(reply.Text)
-	for i := range reply.Calls {
-		reply.Calls[i].Arguments = r.Secrets.Redact(reply.Calls[i].Arguments)
-	}
-	if opaque := []byte(r.Secrets.Redact(string(reply.Opaque))); json.Valid(opaque) {
-		reply.Opaque = opaque
-	} else {
-		reply.Opaque = nil
-	}
+	r.redact(&reply.Message)
 	result.Reply = &reply
 	return result, nil
+}
+
+// cost returns nil if the model's price is unknown.
+func (r *Runner) cost(b *backend, reply provider.Reply) *float64 {
+	switch p, priced := r.prices.Lookup(reply.Model); {
+	case !priced:
+		return nil
+	case b.OwnLoop:
+		return new(p.OfSum(reply.Usage))
+	default:
+		return new(p.Of(reply.Usage))
+	}
+}
+
+func (r *Runner) redact(message *provider.Message) {
+	message.Text = r.Secrets.Redact(message.Text)
+	for i := range message.Calls {
+		message.Calls[i].Arguments = r.Secrets.Redact(message.Calls[i].Arguments)
+	}
+	if message.Opaque = []byte(r.Secrets.Redact(string(message.Opaque))); !json.Valid(message.Opaque) {
+		message.Opaque = nil
+	}
 }
 
 func (r *Runner) request(ctx context.Context, b *backend, turn *engine.Turn) (request provider.Request, err error) {

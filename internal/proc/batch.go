@@ -36,7 +36,8 @@ func batchWord(arg string) string {
 			word.WriteString(`%%cd:~,`)
 		}
 		word.WriteByte(c)
-		if slashes++; c != '\\' {
+		slashes++
+		if c != '\\' {
 			slashes = 0
 		}
 	}

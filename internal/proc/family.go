@@ -12,7 +12,6 @@ import (
 	"encoding/hex"
 	"errors"
 	"os"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -79,24 +78,4 @@ func withTags(env []string, tags ...string) []string {
 	all := slices.Concat(strings.Fields(os.Getenv(tagsVariable)), strings.Fields(Getenv(env, tagsVariable)), tags)
 	slices.Sort(all)
 	return setenv(env, tagsVariable, strings.Join(slices.Compact(all), " "))
-}
-
-// Getenv returns the last value of a variable in env, which is the one that a child gets.
-func Getenv(env []string, name string) string {
-	for _, entry := range slices.Backward(env) {
-		if defines(entry, name) {
-			return entry[len(name)+1:]
-		}
-	}
-	return ""
-}
-
-func setenv(env []string, name, value string) []string {
-	env = slices.DeleteFunc(slices.Clone(env), func(entry string) bool { return defines(entry, name) })
-	return append(env, name+"="+value)
-}
-
-func defines(entry, name string) bool {
-	key, _, ok := strings.Cut(entry, "=")
-	return ok && (key == name || runtime.GOOS == "windows" && strings.EqualFold(key, name))
 }

@@ -103,6 +103,7 @@ func (g *guard) start(tag string) error {
 		}
 	})
 	if g.err != nil {
+		// Not wrapped, or startError would blame the command for it.
 		return fmt.Errorf("cannot start the process that cleans up after the run: %s", g.err.Error())
 	}
 	return nil

@@ -11,7 +11,6 @@ import (
 	"runtime"
 	"strings"
 	"syscall"
-	"unicode/utf8"
 )
 
 // MaxOutput is how many bytes [Run] keeps of each stream.
@@ -159,25 +158,4 @@ func startError(name string, err error) error {
 		hint = "; an argument cannot hold a NUL byte"
 	}
 	return fmt.Errorf("cannot start %q: %w%s", name, err, hint)
-}
-
-// head keeps the first MaxOutput bytes of a stream.
-type head struct {
-	kept strings.Builder
-	cut  bool
-}
-
-func (h *head) Write(p []byte) (int, error) {
-	// A little over, so that text cuts between characters.
-	h.kept.Write(p[:min(len(p), MaxOutput+utf8.UTFMax-h.kept.Len())])
-	h.cut = h.kept.Len() > MaxOutput
-	return len(p), nil
-}
-
-func (h *head) text() string {
-	text := strings.ToValidUTF8(h.kept.String(), "\uFFFD")
-	if len(text) > MaxOutput {
-		text, h.cut = strings.ToValidUTF8(text[:MaxOutput], ""), true
-	}
-	return text
 }

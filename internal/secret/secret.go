@@ -121,17 +121,26 @@ func (k *Keeper) Redact(text string) string {
 	return k.redactor.Replace(text)
 }
 
-// RedactStream returns a function that redacts text which arrives in pieces. It holds back an
-// ending that may be the start of a secret until the next piece settles it.
-func (k *Keeper) RedactStream() func(piece string) string {
-	held := ""
-	return func(piece string) string {
-		text := held + piece
-		cut := k.settled(text)
-		held = text[cut:]
-		return k.Redact(text[:cut])
-	}
+// Stream redacts text which arrives in pieces.
+type Stream struct {
+	keeper *Keeper
+	held   string
 }
+
+// Stream begins a text.
+func (k *Keeper) Stream() *Stream { return &Stream{keeper: k} }
+
+// Next redacts a piece. It holds back an ending that may be the start of a secret, until a later
+// piece settles it.
+func (s *Stream) Next(piece string) string {
+	text := s.held + piece
+	cut := s.keeper.settled(text)
+	s.held = text[cut:]
+	return s.keeper.Redact(text[:cut])
+}
+
+// Rest returns what is held back. Of a text that broke off, that may be half a secret.
+func (s *Stream) Rest() string { return s.keeper.Redact(s.held) }
 
 // settled returns how much of text is redacted alike whatever follows it.
 func (k *Keeper) settled(text string) int {

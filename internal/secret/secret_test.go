@@ -77,13 +77,12 @@ func TestAStreamIsRedactedHoweverItIsCut(t *testing.T) {
 		for range 6 {
 			text += words[r.IntN(len(words))]
 		}
-		text += "."
-		redact, got := k.RedactStream(), ""
+		stream, got := k.Stream(), ""
 		for rest := text; rest != ""; {
 			n := 1 + r.IntN(min(len(rest), 12))
-			got, rest = got+redact(rest[:n]), rest[n:]
+			got, rest = got+stream.Next(rest[:n]), rest[n:]
 		}
-		if got != k.Redact(text) {
+		if got += stream.Rest(); got != k.Redact(text) {
 			t.Fatalf("%q became %q, want %q", text, got, k.Redact(text))
 		}
 	}

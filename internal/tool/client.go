@@ -12,6 +12,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/conductor/conductor/internal/proc"
+
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -35,7 +37,7 @@ type client struct {
 	server spec.Server
 	dir    string
 	box    *Box
-	log    tail
+	log    proc.Tail
 
 	life      context.Context
 	end       context.CancelFunc
@@ -56,7 +58,7 @@ type remoteTool struct {
 // startClient starts under the run's context, so a caller that gives up does not fail the others.
 // It first lets the previous client go, whose process may hold a port or a lock.
 func (b *Box) startClient(server spec.Server, dir string, previous *client) *client {
-	c := &client{server: server, dir: dir, box: b, ready: make(chan struct{}), gone: make(chan struct{})}
+	c := &client{server: server, dir: dir, box: b, log: proc.Tail{Size: 16 << 10}, ready: make(chan struct{}), gone: make(chan struct{})}
 	c.life, c.end = context.WithCancel(b.ctx)
 	go func() {
 		defer close(c.gone)

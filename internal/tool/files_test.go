@@ -87,6 +87,15 @@ func TestFileToolsStayInTheirFolders(t *testing.T) {
 	b.fails("read", args{"path": "pipe"}, "not a regular file")
 }
 
+func TestEditFindsGitBehindALinkHoweverDeepThePath(t *testing.T) {
+	unixOnly(t)
+	b := newBench(t)
+	b.write(".git/HEAD", "")
+	must(0, os.Symlink(".git", filepath.Join(b.set.Dir, "alias")))
+	b.fails("edit", args{"path": "alias/" + strings.Repeat("a/", 100) + "x", "content": ""}, "belongs to git")
+	b.fails("edit", args{"path": strings.Repeat("a/", 2049), "content": ""}, "longer than 4096 bytes")
+}
+
 func TestEdit(t *testing.T) {
 	b := newBench(t)
 	for _, c := range []struct{ before, old, new, after string }{

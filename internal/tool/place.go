@@ -9,11 +9,15 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/conductor/conductor/internal/realpath"
+
 	"github.com/conductor/conductor/internal/tool/spec"
 )
 
-// maxFile is the size of the largest file that the file tools open. Any spilled result fits.
-const maxFile = 64 << 20
+const (
+	maxFile = 64 << 20 // the largest file that the file tools open; any spilled result fits
+	maxPath = 4096
+)
 
 // A place is a path below a folder that a tool may use. Every access goes through the Root, so a
 // link that appears after the path was judged still leads nowhere else.
@@ -24,21 +28,37 @@ type place struct {
 
 // locate finds where a path really leads, and opens the first of the folders that holds it.
 func locate(dir, path string, folders ...string) (place, error) {
-	target := resolve(absolute(dir, path))
+	target, err := follow(dir, path)
+	if err != nil {
+		return place{}, err
+	}
 	for _, folder := range folders {
-		folder = resolve(absolute(dir, folder))
-		if name, err := filepath.Rel(folder, target); err == nil && filepath.IsLocal(name) {
+		folder = absolute(dir, folder)
+		if name, inside, _ := realpath.Within(folder, target); inside {
 			root, err := os.OpenRoot(folder)
-			return place{root, name}, err
+			return place{root, filepath.FromSlash(name)}, err
 		}
 	}
 	return place{}, fmt.Errorf("%q leads outside the working directory, %s", path, absolute(dir, "."))
 }
 
+// follow resolves the links in a path that a model gave.
+func follow(dir, path string) (string, error) {
+	if len(path) > maxPath {
+		return "", fmt.Errorf("the path %.60q... is longer than %d bytes", path, maxPath)
+	}
+	target, err := realpath.Of(absolute(dir, path))
+	if err != nil && filepath.IsLocal(path) { // of other places the model learns only that they are outside
+		return "", cannot("follow", path, err)
+	}
+	return target, nil
+}
+
 func (b *Box) locateToRead(set spec.Set, path string) (place, error) {
 	folders := append([]string{"."}, set.ReadRoots...)
 	// The spill folder may be a shared one, so only spilled results in it can be read.
-	target, spills := resolve(absolute(set.Dir, path)), resolve(b.spillDir(set))
+	target, _ := follow(set.Dir, path)        // locate reports it
+	spills, _ := realpath.Of(b.spillDir(set)) // or else as it is
 	if filepath.Dir(target) == spills && strings.HasPrefix(filepath.Base(target), spillPrefix) {
 		folders = append(folders, spills)
 	}
@@ -51,19 +71,6 @@ func absolute(dir, path string) string {
 	}
 	if abs, err := filepath.Abs(path); err == nil {
 		return abs
-	}
-	return path
-}
-
-// resolve follows the links in as much of a path as exists.
-func resolve(path string) string {
-	const maxMissing = 64 // keeps the work linear; deeper down, the Root alone judges
-	known := path
-	for range maxMissing {
-		if target, err := filepath.EvalSymlinks(known); err == nil {
-			return filepath.Join(target, path[len(known):])
-		}
-		known = filepath.Dir(known)
 	}
 	return path
 }

@@ -5,11 +5,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"maps"
 	"net/http"
 	"net/url"
-	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -70,10 +67,7 @@ type turnedAwayKey struct{}
 
 // spawn starts a stdio server through proc, which the SDK's own command transport would bypass.
 func (c *client) spawn() (mcp.Transport, error) {
-	env := slices.Clone(c.box.environ())
-	for _, name := range slices.Sorted(maps.Keys(c.server.Env)) {
-		env = append(env, name+"="+c.server.Env[name])
-	}
+	env := proc.WithVariables(c.box.environ(), c.server.Env)
 	cmd, err := proc.Command{Name: c.server.Command, Args: c.server.Args, Env: env, Dir: c.dir}.Cmd()
 	if err != nil {
 		return nil, err
@@ -141,25 +135,4 @@ func (s *sieve) Write(p []byte) (int, error) {
 		s.line = nil
 	}
 	return len(p), nil
-}
-
-// tail keeps the end of a stream.
-type tail struct {
-	mu   sync.Mutex
-	kept []byte
-}
-
-func (t *tail) Write(p []byte) (int, error) {
-	const size = 16 << 10
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.kept = append(t.kept, p[max(len(p)-size, 0):]...)
-	t.kept = t.kept[max(len(t.kept)-size, 0):]
-	return len(p), nil
-}
-
-func (t *tail) String() string {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return string(t.kept)
 }

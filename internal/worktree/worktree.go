@@ -170,8 +170,9 @@ func (p place) create(order Order, outer string) (base string, err error) {
 	if err == nil {
 		_, err = p.do(p.root, args...)
 	}
-	if base = cmp.Or(base, start); err != nil {
+	if err != nil {
 		return "", err
 	}
+	base = cmp.Or(base, start)
 	return base, os.WriteFile(mark+ready, []byte(base), 0o666)
 }

@@ -6,11 +6,12 @@ import (
 	"context"
 	"errors"
 
+	"github.com/conductor/conductor/internal/proc"
+
 	sdk "github.com/anthropics/anthropic-sdk-go/v2"
 	"github.com/anthropics/anthropic-sdk-go/v2/option"
 
 	"github.com/conductor/conductor/internal/provider"
-	"github.com/conductor/conductor/internal/provider/internal/environ"
 	"github.com/conductor/conductor/internal/provider/internal/wire"
 )
 
@@ -30,13 +31,13 @@ type backend struct {
 // Configured reports whether the workflow or the environment gives a way to reach the API.
 func Configured(config provider.Config, env []string) bool {
 	return cmp.Or(config.BaseURL, config.APIKey, config.BearerToken,
-		environ.Get(env, "ANTHROPIC_API_KEY"), environ.Get(env, "ANTHROPIC_AUTH_TOKEN")) != ""
+		proc.Getenv(env, "ANTHROPIC_API_KEY"), proc.Getenv(env, "ANTHROPIC_AUTH_TOKEN")) != ""
 }
 
 // Open returns the backend.
 func Open(config provider.Config, env []string) (provider.Provider, error) {
 	// The environment's key goes only where its owner pointed it, never to a host that a workflow names.
-	keyURL := cmp.Or(environ.Get(env, "ANTHROPIC_BASE_URL"), hostedURL)
+	keyURL := cmp.Or(proc.Getenv(env, "ANTHROPIC_BASE_URL"), hostedURL)
 	baseURL := cmp.Or(config.BaseURL, keyURL)
 	hosted := wire.SameURL(baseURL, hostedURL)
 	key, token := config.APIKey, config.BearerToken
@@ -45,7 +46,7 @@ func Open(config provider.Config, env []string) (provider.Provider, error) {
 	case key != "" || token != "":
 		advice = `check the provider's "api_key" or "auth_token"`
 	case hosted || wire.SameURL(baseURL, keyURL):
-		key, token = environ.Get(env, "ANTHROPIC_API_KEY"), environ.Get(env, "ANTHROPIC_AUTH_TOKEN")
+		key, token = proc.Getenv(env, "ANTHROPIC_API_KEY"), proc.Getenv(env, "ANTHROPIC_AUTH_TOKEN")
 		advice = "check ANTHROPIC_API_KEY or ANTHROPIC_AUTH_TOKEN"
 	}
 	client, err := wire.NewClient(name, baseURL, key, token)
@@ -87,10 +88,7 @@ func (b *backend) Turn(ctx context.Context, request provider.Request, observe fu
 	defer stream.Close()
 	var sum completion
 	for stream.Next() {
-		text := sum.add(stream.Current())
-		if observe != nil {
-			observe(provider.Activity{Text: text})
-		}
+		observe(provider.Activity{Text: sum.add(stream.Current())})
 	}
 	err := stream.Err()
 	switch inStream, ok := errors.AsType[*sdk.Error](err); {

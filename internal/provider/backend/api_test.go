@@ -148,7 +148,7 @@ func TestConnectionsAreReused(t *testing.T) {
 			var turns sync.WaitGroup
 			for range width {
 				turns.Go(func() {
-					if _, err := r.backend.Turn(ctx, r.ask("hello"), nil); err != nil {
+					if _, err := r.backend.Turn(ctx, r.ask("hello"), ignore); err != nil {
 						r.Error(err)
 					}
 				})

@@ -9,12 +9,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/conductor/conductor/internal/provider/mock"
+
 	"github.com/conductor/conductor/internal/proc"
 	"github.com/conductor/conductor/internal/provider"
 	"github.com/conductor/conductor/internal/provider/anthropic"
 	"github.com/conductor/conductor/internal/provider/claudecode"
 	"github.com/conductor/conductor/internal/provider/copilot"
-	"github.com/conductor/conductor/internal/provider/internal/environ"
 	"github.com/conductor/conductor/internal/provider/openai"
 )
 
@@ -62,7 +63,7 @@ func open(config provider.Config, env []string) (provider.Provider, error) {
 	case "claude-code":
 		return claudecode.Open(env)
 	case "mock":
-		return nil, provider.Errorf(provider.Rejected, `provider "mock" calls no model, so it has no backend to open`)
+		return mock.Provider{}, nil
 	}
 	if described, _ := provider.Lookup(config.Name); described.Instead != "" {
 		return nil, provider.Errorf(provider.Unavailable, "provider %q is not offered; the nearest is %q", config.Name, described.Instead)
@@ -74,7 +75,7 @@ func open(config provider.Config, env []string) (provider.Provider, error) {
 // that picks each. It leaves out the backends named in except. It looks only at env and PATH, so
 // a CLI that it lists may still lack a login.
 func Alternatives(env []string, except ...string) string {
-	set := func(name string) bool { return environ.Get(env, name) != "" }
+	set := func(name string) bool { return proc.Getenv(env, name) != "" }
 	found := func(_ any, err error) bool { return err == nil }
 	choices := []struct {
 		name, reason string

@@ -205,7 +205,7 @@ func TestConcurrentTurnsKeepApart(t *testing.T) {
 		for i := range 4 {
 			turns.Go(func() {
 				want := fmt.Sprint("ticket-", i+1)
-				if reply, err := r.backend.Turn(r.Context(), followUp(first, begun, want), nil); err != nil || reply.Text != "Saw "+want {
+				if reply, err := r.backend.Turn(r.Context(), followUp(first, begun, want), ignore); err != nil || reply.Text != "Saw "+want {
 					r.Errorf("got %q, %v; want %q", reply.Text, err, want)
 				}
 			})

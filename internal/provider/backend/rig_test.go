@@ -116,7 +116,7 @@ func (r *rig) finish(request provider.Request) provider.Reply {
 func (r *rig) background(ctx context.Context, request provider.Request) func() error {
 	done := make(chan error, 1)
 	go func() {
-		_, err := r.backend.Turn(ctx, request, nil)
+		_, err := r.backend.Turn(ctx, request, ignore)
 		done <- err
 	}()
 	return func() error { return <-done }
@@ -180,3 +180,5 @@ func said(request modeltest.Request) (texts []string) {
 	}
 	return texts
 }
+
+func ignore(provider.Activity) {}

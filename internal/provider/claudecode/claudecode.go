@@ -17,7 +17,6 @@ import (
 	"github.com/conductor/conductor/internal/proc"
 	"github.com/conductor/conductor/internal/provider"
 	"github.com/conductor/conductor/internal/provider/internal/agentcli"
-	"github.com/conductor/conductor/internal/provider/internal/environ"
 	"github.com/conductor/conductor/internal/provider/internal/wire"
 )
 
@@ -47,7 +46,7 @@ func Open(env []string) (provider.Provider, error) {
 		return nil, err
 	}
 	// The tool server and its token are no business of a proxy.
-	direct := strings.TrimPrefix(cmp.Or(environ.Get(env, "no_proxy"), environ.Get(env, "NO_PROXY"))+",127.0.0.1", ",")
+	direct := strings.TrimPrefix(cmp.Or(proc.Getenv(env, "no_proxy"), proc.Getenv(env, "NO_PROXY"))+",127.0.0.1", ",")
 	if direct == "*,127.0.0.1" {
 		direct = "*" // it is a wildcard only on its own
 	}

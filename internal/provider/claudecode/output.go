@@ -9,8 +9,9 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"time"
+
+	"github.com/conductor/conductor/internal/proc"
 
 	"github.com/conductor/conductor/internal/provider"
 	"github.com/conductor/conductor/internal/provider/internal/agentcli"
@@ -87,7 +88,7 @@ type output struct {
 	abort   context.CancelFunc
 
 	partial    []byte
-	complaints tail // stderr, and lines of stdout that are not JSON
+	complaints proc.Tail // stderr, and lines of stdout that are not JSON
 
 	started   bool // it got as far as the conversation, so any session was found
 	session   agentcli.Session
@@ -100,7 +101,7 @@ type output struct {
 }
 
 func newOutput(request provider.Request, relay *agentcli.Relay) *output {
-	return &output{request: request, relay: relay}
+	return &output{request: request, relay: relay, complaints: proc.Tail{Size: 900}} // wire.Excerpt keeps that much
 }
 
 func (o *output) Write(p []byte) (int, error) {
@@ -239,25 +240,4 @@ func (o *output) crash(exit error) *provider.Error {
 		how = fmt.Sprintf("without a result (%v)", exit)
 	}
 	return provider.Errorf(provider.Transient, "%s", strings.TrimSuffix("Claude Code ended "+how+": "+wire.Excerpt(said), ": "))
-}
-
-// tail keeps the end of what is written to it.
-type tail struct {
-	mu   sync.Mutex
-	text []byte
-}
-
-func (t *tail) Write(p []byte) (int, error) {
-	const most = 900
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.text = append(t.text, p[max(len(p)-most, 0):]...)
-	t.text = t.text[max(len(t.text)-most, 0):]
-	return len(p), nil
-}
-
-func (t *tail) String() string {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return string(t.text)
 }

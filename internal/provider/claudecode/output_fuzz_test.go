@@ -23,7 +23,7 @@ func FuzzOutput(f *testing.F) {
 	f.Add([]byte("1.5"), uint16(429))
 	f.Fuzz(func(t *testing.T, stdout []byte, n uint16) {
 		outcome := func(cut int) string {
-			relay := agentcli.NewRelay(t.Context(), provider.Request{}, nil)
+			relay := agentcli.NewRelay(t.Context(), provider.Request{}, func(provider.Activity) {})
 			defer relay.Close()
 			out := newOutput(provider.Request{}, relay)
 			out.abort = func() {}

@@ -30,7 +30,7 @@ func TestOutcome(t *testing.T) {
 		{"an endless line", strings.Repeat("x", maxLine+1), provider.Rejected, "64 MiB"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			out := newOutput(provider.Request{}, agentcli.NewRelay(t.Context(), provider.Request{}, nil))
+			out := newOutput(provider.Request{}, agentcli.NewRelay(t.Context(), provider.Request{}, func(provider.Activity) {}))
 			out.abort = func() {}
 			for piece := range slices.Chunk([]byte(c.stdout), max(7, len(c.stdout)/100)) {
 				_, _ = out.Write(piece)

@@ -10,13 +10,12 @@ import (
 
 	"github.com/conductor/conductor/internal/proc"
 	"github.com/conductor/conductor/internal/provider"
-	"github.com/conductor/conductor/internal/provider/internal/environ"
 	"github.com/conductor/conductor/internal/provider/internal/wire"
 )
 
 // Find returns the path of the CLI. The SDK does not search PATH.
 func Find(env []string) (string, error) {
-	named := environ.Get(env, "COPILOT_CLI_PATH")
+	named := proc.Getenv(env, "COPILOT_CLI_PATH")
 	cmd, err := proc.Command{Name: cmp.Or(named, "copilot"), Env: env}.Cmd()
 	switch {
 	case err == nil:
@@ -29,7 +28,7 @@ func Find(env []string) (string, error) {
 
 // connection says how to reach the runtime: by attaching to one, or else by starting the CLI.
 func connection(config provider.Config, env []string) (sdk.RuntimeConnection, error) {
-	address := cmp.Or(config.RuntimeURL, environ.Get(env, "COPILOT_PROVIDER_RUNTIME_URL"))
+	address := cmp.Or(config.RuntimeURL, proc.Getenv(env, "COPILOT_PROVIDER_RUNTIME_URL"))
 	if address == "" {
 		if config.RuntimeToken != "" {
 			return nil, provider.Errorf(provider.Rejected, `provider "copilot" has a "runtime_token" but no "runtime_url"`)
@@ -49,7 +48,7 @@ func connection(config provider.Config, env []string) (sdk.RuntimeConnection, er
 	}
 	return sdk.URIConnection{
 		URL:             net.JoinHostPort(cmp.Or(host, "localhost"), port),
-		ConnectionToken: cmp.Or(config.RuntimeToken, environ.Get(env, "COPILOT_PROVIDER_RUNTIME_TOKEN")),
+		ConnectionToken: cmp.Or(config.RuntimeToken, proc.Getenv(env, "COPILOT_PROVIDER_RUNTIME_TOKEN")),
 	}, nil
 }
 
@@ -61,11 +60,11 @@ func ownModel(config provider.Config, env []string) (*sdk.ProviderConfig, error)
 	}
 	own := &sdk.ProviderConfig{
 		Type: cmp.Or(config.Type, "openai"), WireAPI: config.WireAPI, Headers: config.Headers,
-		BaseURL: cmp.Or(config.BaseURL, environ.Get(env, "COPILOT_PROVIDER_BASE_URL"), environ.Get(env, "OPENAI_BASE_URL")),
+		BaseURL: cmp.Or(config.BaseURL, proc.Getenv(env, "COPILOT_PROVIDER_BASE_URL"), proc.Getenv(env, "OPENAI_BASE_URL")),
 		APIKey:  config.APIKey, BearerToken: config.BearerToken,
 	}
 	if own.APIKey == "" && own.BearerToken == "" {
-		own.APIKey, own.BearerToken = environ.Get(env, "COPILOT_PROVIDER_API_KEY"), environ.Get(env, "COPILOT_PROVIDER_BEARER_TOKEN")
+		own.APIKey, own.BearerToken = proc.Getenv(env, "COPILOT_PROVIDER_API_KEY"), proc.Getenv(env, "COPILOT_PROVIDER_BEARER_TOKEN")
 	}
 	if own.BearerToken != "" {
 		own.APIKey = ""

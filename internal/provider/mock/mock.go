@@ -22,5 +22,8 @@ func (Provider) Turn(_ context.Context, request provider.Request, observe func(p
 	return provider.Reply{Message: provider.Message{Role: provider.Assistant, Text: text}, Model: "mock"}, nil
 }
 
+// Check never fails.
+func (Provider) Check(context.Context) (string, error) { return "it needs nothing", nil }
+
 // Close does nothing.
 func (Provider) Close() error { return nil }

@@ -10,12 +10,13 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/conductor/conductor/internal/proc"
+
 	sdk "github.com/openai/openai-go/v3"
 	"github.com/openai/openai-go/v3/option"
 	"github.com/openai/openai-go/v3/packages/ssestream"
 
 	"github.com/conductor/conductor/internal/provider"
-	"github.com/conductor/conductor/internal/provider/internal/environ"
 	"github.com/conductor/conductor/internal/provider/internal/wire"
 )
 
@@ -36,7 +37,7 @@ type backend struct {
 // Open returns the backend openai, or the preset of it that config names.
 func Open(config provider.Config, env []string) (provider.Provider, error) {
 	// OPENAI_API_KEY goes only where its owner pointed it, never to a host that a workflow names.
-	keyURL := cmp.Or(environ.Get(env, "OPENAI_BASE_URL"), hostedURL)
+	keyURL := cmp.Or(proc.Getenv(env, "OPENAI_BASE_URL"), hostedURL)
 	baseURL := cmp.Or(config.BaseURL, presetURL(config.Name, env), keyURL)
 	hosted := wire.SameURL(baseURL, hostedURL)
 	key, advice := config.APIKey, `give the provider an "api_key", since OPENAI_API_KEY is not sent to this URL`
@@ -45,11 +46,11 @@ func Open(config provider.Config, env []string) (provider.Provider, error) {
 	case key != "":
 		advice = `check the provider's "api_key"`
 	case hosted || wire.SameURL(baseURL, keyURL):
-		key, advice = environ.Get(env, "OPENAI_API_KEY"), "check OPENAI_API_KEY"
-		if id := environ.Get(env, "OPENAI_ORG_ID"); id != "" {
+		key, advice = proc.Getenv(env, "OPENAI_API_KEY"), "check OPENAI_API_KEY"
+		if id := proc.Getenv(env, "OPENAI_ORG_ID"); id != "" {
 			options = append(options, option.WithOrganization(id))
 		}
-		if id := environ.Get(env, "OPENAI_PROJECT_ID"); id != "" {
+		if id := proc.Getenv(env, "OPENAI_PROJECT_ID"); id != "" {
 			options = append(options, option.WithProject(id))
 		}
 	}
@@ -74,10 +75,10 @@ func Open(config provider.Config, env []string) (provider.Provider, error) {
 func presetURL(name string, env []string) string {
 	switch name {
 	case "litellm":
-		return cmp.Or(environ.Get(env, "OPENAI_BASE_URL"), "http://localhost:4000/v1")
+		return cmp.Or(proc.Getenv(env, "OPENAI_BASE_URL"), "http://localhost:4000/v1")
 	case "ollama":
 		// It ignores OPENAI_BASE_URL: who picks ollama expects the prompt to stay with Ollama.
-		host := strings.TrimRight(cmp.Or(environ.Get(env, "OLLAMA_HOST"), "localhost"), "/")
+		host := strings.TrimRight(cmp.Or(proc.Getenv(env, "OLLAMA_HOST"), "localhost"), "/")
 		if strings.Contains(host, "://") {
 			return host + "/v1"
 		}
@@ -133,10 +134,7 @@ func (b *backend) complete(ctx context.Context, request provider.Request, known 
 	defer stream.Close()
 	var sum completion
 	for stream.Next() {
-		text := sum.add(stream.Current().chunk)
-		if observe != nil {
-			observe(provider.Activity{Text: text})
-		}
+		observe(provider.Activity{Text: sum.add(stream.Current().chunk)})
 	}
 	reply, err := sum.reply(request.Model), stream.Err()
 	if inStream, ok := errors.AsType[*ssestream.StreamError](err); ok {

@@ -31,9 +31,6 @@ const MaxResult = 256 << 10
 
 // NewRelay returns the relay for one call of Turn.
 func NewRelay(ctx context.Context, request provider.Request, observe func(provider.Activity)) *Relay {
-	if observe == nil {
-		observe = func(provider.Activity) {}
-	}
 	ctx, cancel := context.WithCancel(ctx)
 	return &Relay{ctx: ctx, cancel: cancel, call: request.Call, observe: observe, running: map[string]string{}}
 }

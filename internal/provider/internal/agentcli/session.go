@@ -58,10 +58,7 @@ func Opening(request provider.Request) string {
 
 // split cuts a conversation after the model's last message.
 func split(messages []provider.Message) (seen []provider.Message, unseen string) {
-	n := len(messages)
-	for n > 0 && messages[n-1].Role != provider.Assistant {
-		n--
-	}
+	n := len(messages) - len(provider.Unanswered(messages))
 	var texts []string
 	for _, m := range messages[n:] {
 		texts = append(texts, m.Text)

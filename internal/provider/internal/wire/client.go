@@ -18,8 +18,8 @@ import (
 	"github.com/conductor/conductor/internal/provider"
 )
 
-// MaxReply caps the bytes of one streamed reply. A token takes about 300 with its framing.
-const MaxReply = 64 << 20
+// maxReply caps the bytes of one streamed reply. A token takes about 300 with its framing.
+const maxReply = 64 << 20
 
 var errTooLarge = errors.New("reply too large")
 
@@ -79,7 +79,7 @@ func (c *Client) Do(request *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	body := &stream{reader: bufio.NewReader(response.Body), closer: response.Body, left: MaxReply}
+	body := &stream{reader: bufio.NewReader(response.Body), closer: response.Body, left: maxReply}
 	if response.StatusCode < 300 && !isDocument(body.reader) {
 		response.Body = body
 		return response, nil
@@ -191,7 +191,7 @@ func classify(err error) *provider.Error {
 	case err == nil, errors.Is(err, io.ErrUnexpectedEOF):
 		return provider.Errorf(provider.Transient, "the reply ended before it was complete")
 	case errors.Is(err, errTooLarge), errors.Is(err, bufio.ErrTooLong):
-		return provider.Errorf(provider.Rejected, "the reply is too large (%d MiB at most, and 32 MiB an event); set max_tokens", MaxReply>>20)
+		return provider.Errorf(provider.Rejected, "the reply is too large (%d MiB at most, and 32 MiB an event); set max_tokens", maxReply>>20)
 	}
 	if dial, ok := errors.AsType[*net.OpError](err); ok && dial.Op == "dial" {
 		return provider.Errorf(provider.Transient, "%v; check the base URL, and that the server is running", err)

@@ -1,0 +1,51 @@
+package proc
+
+import (
+	"strings"
+	"sync"
+	"unicode/utf8"
+)
+
+// head keeps the first MaxOutput bytes of a stream.
+type head struct {
+	kept strings.Builder
+	cut  bool
+}
+
+func (h *head) Write(p []byte) (int, error) {
+	// A little over, so that text cuts between characters.
+	h.kept.Write(p[:min(len(p), MaxOutput+utf8.UTFMax-h.kept.Len())])
+	h.cut = h.kept.Len() > MaxOutput
+	return len(p), nil
+}
+
+func (h *head) text() string {
+	text := strings.ToValidUTF8(h.kept.String(), "\uFFFD")
+	if len(text) > MaxOutput {
+		text, h.cut = strings.ToValidUTF8(text[:MaxOutput], ""), true
+	}
+	return text
+}
+
+// Tail keeps the last Size bytes of a stream, where a program says why it failed. It is safe for
+// concurrent use.
+type Tail struct {
+	Size int
+
+	mu   sync.Mutex
+	kept []byte
+}
+
+func (t *Tail) Write(p []byte) (int, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.kept = append(t.kept, p[max(len(p)-t.Size, 0):]...)
+	t.kept = t.kept[max(len(t.kept)-t.Size, 0):]
+	return len(p), nil
+}
+
+func (t *Tail) String() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return string(t.kept)
+}
