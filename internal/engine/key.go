@@ -3,6 +3,8 @@ package engine
 import (
 	"strconv"
 	"strings"
+
+	"github.com/conductor/conductor/internal/workflow"
 )
 
 // A key is a path of segments. A step's segment is its name, with "#visit" outside a group, and a
@@ -15,6 +17,9 @@ func Below(key, segment string) string {
 	}
 	return key + "/" + segment
 }
+
+// TimeoutKey returns the key under which a host records that the time limit at scope ran out.
+func TimeoutKey(scope string) string { return Below(scope, "timeout") }
 
 func numbered(key, word string, n int) string { return Below(key, word+strconv.Itoa(n)) }
 
@@ -50,6 +55,21 @@ func ParsePath(key string) Path {
 		path, key = append(path, segment), strings.TrimPrefix(key, "/")
 	}
 	return path
+}
+
+// Step returns the step that a key leads to from the root workflow, or nil if there is none.
+func (p Path) Step(flow *workflow.Workflow) (step *workflow.Step) {
+	for _, segment := range p {
+		if step != nil && step.Child != nil {
+			flow = step.Child.Workflow
+		}
+		if step != nil && step.ForEach != nil {
+			step = step.ForEach.Agent
+		} else if step = flow.Step(segment.Name); step == nil {
+			return nil
+		}
+	}
+	return step
 }
 
 // Matches reports whether a pattern names a key. Both must end in the same segment; the pattern

@@ -175,7 +175,7 @@ func (v *visit) timed(limit workflow.Seconds, body func() (value.Value, error)) 
 // of time, so nothing later may depend on how far it got.
 func ranOut(err error, key string) bool {
 	failure, failed := errors.AsType[*Failure](err)
-	return failed && slices.Contains(failure.Redo, Below(key, "timeout"))
+	return failed && slices.Contains(failure.Redo, TimeoutKey(key))
 }
 
 // round counts how often the step has done something before, from 0.
