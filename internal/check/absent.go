@@ -1,7 +1,6 @@
 package check
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -21,12 +20,6 @@ func (r *reader) first(step string) bool {
 	seen := r.missing[step]
 	r.missing[step] = true
 	return !seen
-}
-
-func fatal(finding *diag.Finding, certain bool) {
-	if certain {
-		finding.Severity = diag.Error
-	}
 }
 
 // advice returns how to make a read safe.
@@ -56,7 +49,8 @@ func (r *reader) needStep(step *workflow.Step, offset int) *need {
 		group := r.groups[step]
 		if own := at.flow.before(step); group != nil && !own.reached() {
 			finding := warn("read-before-run", "%q runs only inside %q, so it has no output of its own", name, group.Name.Value)
-			if finding.Hintf("read the output of %q", group.Name.Value); group.Parallel != nil {
+			finding.Hintf("read the output of %q", group.Name.Value)
+			if group.Parallel != nil {
 				finding.Hintf("once the group has finished, read %q", group.Name.Value+".outputs."+name)
 			}
 			return finding
@@ -103,11 +97,31 @@ func (r *reader) needTask(offset int) *need {
 	warn := r.later(offset)
 	return &need{holds: never, report: func(_ *trail, certain bool) {
 		finding := warn("unknown-name", "only a role in a pattern sees %q, and this runs outside one", workflow.TaskName)
-		if finding.Hintf(guardIt); r.w.Input.Property(workflow.TaskName) != nil {
+		finding.Hintf(guardIt)
+		if r.w.Input.Property(workflow.TaskName) != nil {
 			finding.Hintf("did you mean %q?", "workflow.input."+workflow.TaskName)
 		}
 		fatal(finding, certain)
 	}}
+}
+
+// needSet returns the value of a name that the template has set, perhaps only in some branches.
+func (r *reader) needSet(bound *term, name string, offset int) *term {
+	if !slices.ContainsFunc(bound.leaves(), func(t *term) bool { return t.unset }) {
+		return bound
+	}
+	warn := r.later(offset)
+	n := &need{holds: never, strict: true, report: func(*trail, bool) {
+		if r.first("set " + name) {
+			warn("unknown-name", `%q is set only in some branches of an "if"`, name).Hintf(`set it before the "if" too, or in an "else"`)
+		}
+	}}
+	return r.each(bound, func(t *term) *term {
+		if t.unset {
+			return r.unknown(&shape{}).need(n)
+		}
+		return t
+	})
 }
 
 func (r *reader) needField(holds *formula, t *term, offset int, format string) *need {
@@ -165,7 +179,7 @@ func (r *reader) hide(t *term, offset int) {
 	}
 	report := func() *diag.Finding {
 		finding := warn("hidden-by-context", `the context mode "explicit" hides %q from %q`, path, step)
-		finding.Hint = fmt.Sprintf(`add %q to its "input"`, entry)
+		finding.Hintf(`add %q to its "input"`, entry)
 		return finding
 	}
 	first := r.first("hidden " + path)

@@ -23,11 +23,11 @@ func (c *checker) runtime() {
 		}
 	}
 	for _, entry := range c.w.Runtime.MCPServers {
-		server, needed, unused := entry.Value, "url", []string{"command", "args", "env"}
+		server, unused := entry.Value, []string{"command", "args", "env"}
 		if server.Type == "stdio" {
-			needed, unused = "command", []string{"url", "headers"}
+			unused = []string{"url", "headers"}
 		}
-		if !server.Has(needed) {
+		if needed := server.Needs(); !server.Has(needed) {
 			c.Errorf(entry.Name.Pos, "missing-key", "the %s server %q needs the key %q", server.Type, entry.Name.Value, needed)
 		}
 		for _, key := range unused {
@@ -119,8 +119,6 @@ func tools(use workflow.Use, backend provider.Backend, report *diag.Report) {
 			continue
 		}
 		finding := report.Warnf(name.Pos, "unknown-tool", "the provider %q has no tool %q, so agents run without it", backend.Name, name.Value)
-		if finding.Suggest(name.Value, offered); diag.Closest(name.Value, offered) == "" {
-			finding.Hintf(`the portable names are %s; other tools come from "mcp_servers"`, diag.And(spec.Portable))
-		}
+		spellingOr(finding, name.Value, offered, `the portable names are `+diag.And(spec.Portable)+`; other tools come from "mcp_servers"`)
 	}
 }

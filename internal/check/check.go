@@ -89,6 +89,9 @@ func newChecker(program *workflow.Program, w *workflow.Workflow, report *diag.Re
 		for _, member := range w.Members(s) {
 			c.groups[member], c.enlisted[member], c.inCrew[member] = s, true, c.inCrew[member] || s.Crew != nil
 		}
+		for _, other := range w.StandIns(s) {
+			c.enlisted[other] = true
+		}
 		for _, t := range s.Templates {
 			c.uses[t.Pos()]++
 		}
@@ -98,12 +101,6 @@ func newChecker(program *workflow.Program, w *workflow.Workflow, report *diag.Re
 			names = []string{s.ForEach.As.Value, "_index", "_key", "_needs"}
 		case s.Chat != nil:
 			names = workflow.ChatNames
-		case s.Agent != nil:
-			for _, fallback := range s.Agent.Fallbacks {
-				if other := w.Step(fallback.Agent.Value); other != nil {
-					c.enlisted[other] = true
-				}
-			}
 		}
 		for _, name := range names {
 			c.localNames[name] = true
@@ -118,7 +115,7 @@ func (c *checker) follow() {
 	steps := c.w.Steps()
 	done, failed := make([]exits, len(steps)), make([]exits, len(steps))
 	for i, s := range steps {
-		done[i], failed[i] = c.link(s)
+		done[i], failed[i] = c.connect(s)
 	}
 	if !c.damage.graph {
 		c.flow.solve()
@@ -127,10 +124,35 @@ func (c *checker) follow() {
 		for _, loop := range c.flow.loops {
 			c.stuck(loop)
 		}
-		c.cap()
+		c.tooFewIterations()
 	}
 	for i, s := range steps {
 		c.routes(s, done[i], failed[i])
 	}
 	c.templates()
+}
+
+// warnOnce adds a warning, or returns the one that this rule has for the place. A template is
+// looked at once for each group that runs it, and each use of a value has the same needs.
+func (c *checker) warnOnce(pos diag.Pos, rule, format string, args ...any) *diag.Finding {
+	key := diag.Finding{Pos: pos, Rule: rule}
+	if c.reported[key] == nil {
+		c.reported[key] = c.Warnf(pos, rule, format, args...)
+	}
+	return c.reported[key]
+}
+
+// spellingOr gives a finding the candidate that word is a misspelling of, or else the hint.
+func spellingOr(finding *diag.Finding, word string, candidates []string, hint string) {
+	finding.Hint = hint
+	if diag.Closest(word, candidates) != "" {
+		finding.Suggest(word, candidates)
+	}
+}
+
+// fatal makes a warning an error if the run is certain to fail.
+func fatal(finding *diag.Finding, certain bool) {
+	if certain {
+		finding.Severity = diag.Error
+	}
 }

@@ -1,6 +1,8 @@
 package check_test
 
 import (
+	"bytes"
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -14,6 +16,7 @@ import (
 	"github.com/conductor/conductor/internal/catalog"
 	"github.com/conductor/conductor/internal/check"
 	"github.com/conductor/conductor/internal/diag"
+	"github.com/conductor/conductor/internal/value"
 	"github.com/conductor/conductor/internal/workflow"
 )
 
@@ -145,6 +148,48 @@ func FuzzProgram(f *testing.F) {
 		f.Add(files[0].Data)
 	}
 	f.Fuzz(func(_ *testing.T, data []byte) { _, _ = checked(txtar.File{Name: "w.yaml", Data: data}) })
+}
+
+func TestAnInputIsCertainOnlyIfEveryRunReadsIt(t *testing.T) {
+	program, report := checked(txtar.File{Name: "w.yaml", Data: []byte(`
+workflow: {name: w, entry_point: a, vars: {note: ""}}
+agents:
+  - name: a
+    type: human_gate
+    prompt: "{{ workflow.input.question }}"
+    options:
+      - {label: Go, value: go, route: $end}
+      - {label: Note, value: note, route: $end, set: {note: "{{ workflow.input.note }}"}}`)})
+	inputs := check.Undeclared(program)
+	if report.Failed() || len(inputs) != 2 || !inputs[0].Certain || inputs[1].Certain {
+		t.Errorf("got %+v\n%s", inputs, report.Error())
+	}
+}
+
+// The checker learns what a filter takes by probing it, which must not fault a use that works.
+func TestNoWorkingTemplateDrawsAWarningAboutItsFilters(t *testing.T) {
+	cases, err := os.ReadFile("../jinja/testdata/compared.jsonl")
+	if err != nil {
+		t.Fatal(err)
+	}
+	tried := 0
+	for line := range bytes.Lines(cases) {
+		var c struct{ Template, Expected string }
+		if err := json.Unmarshal(line, &c); err != nil {
+			t.Fatal(err)
+		}
+		if c.Expected == "" {
+			continue
+		}
+		tried++
+		_, report := checked(txtar.File{Name: "w.yaml", Data: []byte("workflow: {name: w, entry_point: a}\nagents: [{name: a, prompt: " + value.JSON(c.Template) + "}]")})
+		if slices.ContainsFunc(report.Findings(), func(f diag.Finding) bool { return f.Rule == "template-syntax" }) {
+			t.Error(report.Error())
+		}
+	}
+	if tried == 0 {
+		t.Error("found no cases")
+	}
 }
 
 func TestOurOwnWorkflowsPassStrictly(t *testing.T) {

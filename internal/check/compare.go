@@ -55,7 +55,6 @@ func (r *reader) relate(op string, x, y *term) *formula {
 		_, isNumber := number(t.value)
 		return t.constant && (isNumber || op == "==" && t.shape.may("string", "null"))
 	}
-	opposite := map[string]string{"<": "<=", "<=": "<"}[op]
 	switch name, isName := y.value.(string); {
 	case op == "==" && isName && slices.Equal(x.path, []string{"context", "history", "-1"}):
 		return ranLast(name)
@@ -64,39 +63,47 @@ func (r *reader) relate(op string, x, y *term) *formula {
 	case scalar(x) && op == "==":
 		return y.claims(op, x.value)
 	case scalar(x):
-		return not(y.claims(opposite, x.value))
+		return not(y.claims(opposite(op), x.value))
 	case op == "<=": // so that a <= b is known to be the denial of a > b
 		return not(r.relate("<", y, x))
 	}
 	return r.derived(op, boolean.types, x, y).holds()
 }
 
-func (r *reader) contains(whole, part side) *formula {
+// opposite turns "<" and "<=" into each other: a < b is the denial of b <= a.
+func opposite(op string) string {
+	if op == "<" {
+		return "<="
+	}
+	return "<"
+}
+
+func (r *reader) contains(all, part side) *formula {
 	name, isName := part.value.(string)
 	switch step := r.w.Step(name); {
-	case whole.parts != nil && whole.shape.may("array"):
+	case all.parts != nil && all.shape.may("array"):
 		var options []*formula
-		for i, item := range whole.parts {
-			node := whole.node
-			if items := syntax.Children(node); len(items) == len(whole.parts) {
+		for i, item := range all.parts {
+			node := all.node
+			if items := syntax.Children(node); len(items) == len(all.parts) {
 				node = items[i]
 			}
 			options = append(options, r.compare("==", part, side{item, node}))
 		}
 		return or(options...)
-	case isName && step != nil && !r.enlisted[step] && slices.Equal(whole.path, []string{"context", "history"}):
+	case isName && step != nil && !r.enlisted[step] && slices.Equal(all.path, []string{"context", "history"}):
 		return r.visits(name).is("", nil)
-	case isName && (whole.path != nil && !whole.shape.may("string", "array") || slices.Equal(whole.path, []string{workflow.Root})):
+	case isName && (all.path != nil && !all.shape.may("string", "array") || slices.Equal(all.path, []string{workflow.Root})):
 		quiet := r.quiet
 		r.quiet = true
 		defer func() { r.quiet = quiet }()
-		if field := r.member(whole.term, name, 0); len(field.needs) > len(whole.needs) || whole.shape.fields[name] != nil {
+		if field := r.member(all.term, name, 0); len(field.needs) > len(all.needs) || all.shape.fields[name] != nil {
 			return field.defined()
 		}
-	case whole.shape.item != nil && !whole.shape.may("object", "string"):
-		r.mismatch("==", side{r.item(whole.term, "item"), whole.node}, part)
+	case all.shape.item != nil && !all.shape.may("object", "string"):
+		r.mismatch("==", side{r.item(all.term, "item"), all.node}, part)
 	}
-	return r.derived("in", boolean.types, whole.term, part.term).holds()
+	return r.derived("in", boolean.types, all.term, part.term).holds()
 }
 
 // mismatch reports a comparison whose answer the types already give, or which they make fail.
@@ -164,94 +171,7 @@ func mightHold(op string, x, y *term) bool {
 	}
 	c := claim{subject: &read.subject, op: op, operand: fixed.value}
 	if op != "==" && read == y {
-		c.op, c.denied = map[string]string{"<": "<=", "<=": "<"}[op], true
+		c.op, c.denied = opposite(op), true
 	}
 	return fitting(c.subject, []claim{c}, 1) != nil
-}
-
-var falseWords = []string{"", "false", "0", "no"}
-
-// saysNo reports whether text makes a condition false.
-func saysNo(text string) bool {
-	return slices.Contains(falseWords, strings.ToLower(strings.TrimSpace(text)))
-}
-
-// notNo says when a term is not text that a condition takes for false, though "if" does not.
-func notNo(t *term) *formula {
-	words := t.shape.values
-	if words == nil {
-		words = value.List(falseWords)
-	}
-	f := always
-	for _, v := range words {
-		if word, isText := v.(string); isText && t.isText() && saysNo(word) {
-			f = and(f, not(t.claims("==", word)))
-		}
-	}
-	return f
-}
-
-// neverFalse reports a condition that is only a step's output, or an enum in it, and is always true.
-func (r *reader) neverFalse(e syntax.Expr, t *term) {
-	if len(t.path) < 2 || t.path[1] != "output" || t.defined() != always || t.shape.nullable() || r.shared() {
-		return
-	}
-	step, s := r.w.Step(t.path[0]), t.shape
-	if step == nil || step.Agent == nil && step.Script == nil && step.Gate == nil {
-		return
-	}
-	falsy := func(v value.Value) bool {
-		word, isText := v.(string)
-		return !isText || saysNo(word) || strings.TrimSpace(word) == ""
-	}
-	required := func(name string) bool { return !s.fields[name].optional }
-	if len(s.values) > 0 && !slices.ContainsFunc(s.values, falsy) {
-		r.warnf(e.Pos().Start, "always-true", "%s is %s, so this condition is always true", r.quote(e), s).
-			Hintf("compare it, as in %s == '%s'", r.source(e), s.values[0])
-	} else if len(t.path) == 2 && slices.ContainsFunc(s.names, required) {
-		r.warnf(e.Pos().Start, "always-true", "%s is a map that is never empty, so this condition is always true", r.quote(e)).
-			Hintf("test one of its fields")
-	}
-}
-
-// condition checks a "when", and returns when it holds.
-func (c *checker) condition(at site, t *workflow.Template) *formula {
-	switch {
-	case t != nil && t.Template == nil:
-		return c.maybe()
-	case t == nil || strings.TrimSpace(t.Source) == "":
-		return always
-	}
-	at.flat = true
-	r := c.reader(at, t)
-	if e := lone(t); e != nil {
-		verdict := r.expr(e)
-		r.use(verdict, strictNeeds)
-		r.neverFalse(e, verdict)
-		holds := verdict.holds()
-		if slices.ContainsFunc(verdict.leaves(), (*term).isText) {
-			holds = and(holds, verdict.judge(notNo))
-		}
-		if holds == never { // it is switched off on purpose
-			return c.maybe()
-		}
-		return holds
-	}
-	r.body(t.Body())
-	for _, stmt := range t.Body() {
-		text, isText := stmt.(*syntax.Text)
-		if !isText {
-			continue
-		}
-		word := strings.TrimSpace(text.Text)
-		if !slices.ContainsFunc(falseWords, func(no string) bool { return strings.Contains(no, strings.ToLower(word)) }) {
-			r.warnf(text.Start+max(0, strings.Index(t.Source[text.Start:], word)), "always-true", "%s is outside the braces, so this condition is text, and always true", brief(word)).
-				Hintf("put the whole condition inside one {{ }}")
-			return c.maybe()
-		}
-	}
-	if r.computes {
-		return c.maybe()
-	}
-	return r.saysYes
 }

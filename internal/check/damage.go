@@ -19,6 +19,7 @@ type damage struct {
 // The rules whose errors leave the steps and their routes as they were written.
 var harmless = []string{"template-syntax", "unset-variable", "provider", "backend", "skill", "skill-size", "plugin", "child-input", "step-name"}
 
+// assess works the damage out from the findings so far.
 func (c *checker) assess(findings []diag.Finding) {
 	steps := c.w.AllSteps()
 	byFile := map[string][]*workflow.Step{c.w.Path: nil}
@@ -39,15 +40,18 @@ func (c *checker) assess(findings []diag.Finding) {
 		if f.Severity == diag.Warning && !leftOut || slices.Contains(harmless, f.Rule) || !own && (!loaded || c.program.Workflow(f.File) != nil) {
 			continue
 		}
-		if c.damage.graph = true; f.Rule == "unknown-step" {
+		c.damage.graph = true
+		if f.Rule == "unknown-step" {
 			continue
 		}
 		after := sort.Search(len(list), func(i int) bool { return list[i].Pos.Line > f.Line })
 		for i := after - 1; i >= 0 && list[i].Pos.Line == list[after-1].Pos.Line; i-- {
 			c.damage.steps[list[i]] = true
 		}
-		for i := 0; !own && i < len(steps); i++ { // in a file that any of them may include
-			c.damage.steps[steps[i]] = true
+		if !own { // it is in a file that any of them may include
+			for _, s := range steps {
+				c.damage.steps[s] = true
+			}
 		}
 	}
 }

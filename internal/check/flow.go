@@ -112,7 +112,8 @@ func (f *flow) solve() {
 	f.points = []*point{f.start}
 	for i := 0; i < len(f.points); i++ {
 		for _, e := range f.points[i].outs {
-			if e.to.ins = append(e.to.ins, e); e.to.via == nil {
+			e.to.ins = append(e.to.ins, e)
+			if e.to.via == nil {
 				e.to.via, e.to.depth = e, e.from.depth+1
 				f.points = append(f.points, e.to)
 			}

@@ -1,7 +1,6 @@
 package check
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -16,7 +15,6 @@ func (c *checker) graph() {
 		c.target(c.w.EntryPoint, false)
 	}
 	routedTo := map[string]bool{c.w.EntryPoint.Value: true}
-	member := map[*workflow.Step]bool{}
 	for _, step := range c.w.AllSteps() {
 		for _, exit := range step.Exits() {
 			if exit.To.Pos.File != "" {
@@ -24,36 +22,41 @@ func (c *checker) graph() {
 				routedTo[exit.To.Value] = true
 			}
 		}
-		for _, inner := range c.w.Members(step) {
-			member[inner] = true
-		}
 		c.members(step)
 	}
 	for _, step := range c.w.AllSteps() {
-		if member[step] && (c.w.Step(step.Name.Value) != step || !routedTo[step.Name.Value]) {
+		if c.groups[step] != nil && (c.w.Step(step.Name.Value) != step || !routedTo[step.Name.Value]) {
 			c.memberOnly(step)
 			continue
 		}
 		if step.Agent != nil && routedTo[step.Name.Value] && !step.Has("prompt") {
 			c.Warnf(step.Name.Pos, "no-prompt", "the agent %q has no prompt, so it is sent an empty message", step.Name.Value)
 		}
-		if step.Gate != nil && step.Has("deadline") && !step.Has("on_timeout") {
-			c.Errorf(step.At("deadline"), "missing-key", `the gate %q has a deadline, so it needs the key "on_timeout"`, step.Name.Value).Hintf(`name the next step, or %q`, workflow.End)
+		if step.Gate != nil {
+			c.gateRoutes(step)
 		}
-		for i := 0; step.Gate != nil && i < len(step.Gate.Options); i++ {
-			if option := step.Gate.Options[i]; !option.Has("route") && option.Pos.File != "" {
-				c.Errorf(option.Pos, "missing-key", `the option %q needs the key "route"`, option.Value).Hintf(`name the next step, or %q`, workflow.End)
-			}
+	}
+}
+
+// gateRoutes checks that a gate says where to go on, which a member of a group need not.
+func (c *checker) gateRoutes(gate *workflow.Step) {
+	const hint = `name the next step, or "` + workflow.End + `"`
+	if gate.Has("deadline") && !gate.Has("on_timeout") {
+		c.Errorf(gate.At("deadline"), "missing-key", `the gate %q has a deadline, so it needs the key "on_timeout"`, gate.Name.Value).Hintf(hint)
+	}
+	for _, option := range gate.Gate.Options {
+		if !option.Has("route") && option.Pos.File != "" {
+			c.Errorf(option.Pos, "missing-key", `the option %q needs the key "route"`, option.Value).Hintf(hint)
 		}
 	}
 }
 
 func (c *checker) stepNames() {
-	first := map[string]*workflow.Step{}
-	for _, step := range c.w.AllSteps() {
+	first, topLevel := map[string]*workflow.Step{}, len(c.w.Steps())
+	for i, step := range c.w.AllSteps() {
 		name := step.Name
 		// A step inside a for_each is never named by a route, so it may share a name, unless it is a group.
-		named := c.w.Step(name.Value) == step || slices.Contains(c.w.Steps(), step)
+		named := i < topLevel
 		switch earlier := first[name.Value]; {
 		case !step.Has("name"):
 		case name.Value == "" || strings.ContainsAny(name.Value, "/#[]\n") || name.Value == workflow.End:
@@ -69,18 +72,18 @@ func (c *checker) stepNames() {
 }
 
 func (c *checker) target(to workflow.Text, mayEnd bool) {
-	names := c.w.StepNames
 	if c.w.Step(to.Value) != nil || mayEnd && to.Value == workflow.End {
 		return
 	}
+	names := c.w.StepNames()
 	finding := c.Errorf(to.Pos, "unknown-step", "no step named %q", to.Value)
-	switch near := diag.Closest(to.Value, names()); {
+	switch near := diag.Closest(to.Value, names); {
 	case near != "":
-		finding.Hint = fmt.Sprintf("did you mean %q (line %d)?", near, c.w.Step(near).Name.Pos.Line)
+		finding.Hintf("did you mean %q (line %d)?", near, c.w.Step(near).Name.Pos.Line)
 	case mayEnd:
-		finding.Suggest(to.Value, append(names(), workflow.End))
+		finding.Suggest(to.Value, append(names, workflow.End))
 	default:
-		finding.Suggest(to.Value, names())
+		finding.Suggest(to.Value, names)
 	}
 }
 
@@ -99,7 +102,8 @@ func (c *checker) members(group *workflow.Step) {
 		if listed[name.Value] && group.Crew == nil {
 			c.Errorf(name.Pos, "group", "%q is in %q twice", name.Value, group.Name.Value)
 		}
-		if listed[name.Value] = true; c.holds(c.w.Step(name.Value), group, map[*workflow.Step]bool{}) {
+		listed[name.Value] = true
+		if c.holds(c.w.Step(name.Value), group, map[*workflow.Step]bool{}) {
 			c.Errorf(name.Pos, "group", "%q holds itself, through %q", group.Name.Value, name.Value)
 		}
 	}

@@ -18,20 +18,23 @@ type Input struct {
 // Undeclared returns the inputs of a workflow that declares none, as its templates read them.
 func Undeclared(program *workflow.Program) []Input {
 	root := program.Root()
+	if len(root.Input.Names()) > 0 {
+		return nil
+	}
 	certain := map[*workflow.Step]bool{root.Step(root.EntryPoint.Value): true}
 	for _, use := range program.Agents() {
 		certain[use.Step] = certain[use.Step] || use.Certain
 	}
-	return undeclared(root, certain)
+	return inputsRead(root, certain)
 }
 
-func undeclared(w *workflow.Workflow, certain map[*workflow.Step]bool) []Input {
-	if len(w.Input.Names()) > 0 {
-		return nil
-	}
-	return inputsRead(w, certain)
+// The keys of a step that a visit may pass without rendering.
+var occasional = []string{
+	"routes", "on_error", "options", "guardrails", "fallbacks", "key_by", "needs", "stop", "candidates", "selector_prompt",
 }
 
+// inputsRead returns the inputs that a workflow's templates read. certain holds the steps that
+// every run comes to.
 func inputsRead(w *workflow.Workflow, certain map[*workflow.Step]bool) []Input {
 	var inputs []Input
 	collect := func(templates []*workflow.Template, sure bool) {
@@ -44,7 +47,7 @@ func inputsRead(w *workflow.Workflow, certain map[*workflow.Step]bool) []Input {
 				if len(path) < 3 || path[0] != "workflow" || path[1] != "input" {
 					continue
 				}
-				input := Input{path[2], t.PosAt(read.Offset), read.Guarded, sure && !read.Guarded && t.Keys[0] != "routes" && t.Keys[0] != "on_error"}
+				input := Input{path[2], t.PosAt(read.Offset), read.Guarded, sure && !read.Guarded && !slices.Contains(occasional, t.Keys[0])}
 				if at := slices.IndexFunc(inputs, func(known Input) bool { return known.Name == input.Name }); at < 0 {
 					inputs = append(inputs, input)
 				} else if input.Certain && !inputs[at].Certain || !input.Guarded && inputs[at].Guarded {

@@ -150,6 +150,14 @@ func not(f *formula) *formula {
 	return &formula{f.claim, f.parts, !f.denied}
 }
 
+// iff returns a formula if so is true, and else its denial.
+func iff(f *formula, so bool) *formula {
+	if so {
+		return f
+	}
+	return not(f)
+}
+
 func and(parts ...*formula) *formula {
 	parts = slices.DeleteFunc(slices.Clone(parts), func(f *formula) bool { return f == always })
 	switch {

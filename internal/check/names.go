@@ -20,7 +20,7 @@ func named(name string, s *shape, reads ...string) *term {
 
 func (r *reader) name(n *syntax.Name) *term {
 	if t := r.frame.lookup(n.Name); t != nil {
-		return t
+		return r.needSet(t, n.Name, n.Start)
 	}
 	if r.flat {
 		if t := r.flatName(n); t != nil {
@@ -62,6 +62,11 @@ func (r *reader) lookup(name string, offset int) *term {
 		return named(name, record(closed).add(typed("string"), "dir", "branch", "base", "root", "parent"))
 	}
 	return nil
+}
+
+// mayKnow reports whether a name may mean something where the template has not set it.
+func (r *reader) mayKnow(name string) bool {
+	return r.vague || r.damage.names || r.localNames[name] || r.w.Step(name) != nil || r.lookup(name, 0) != nil || r.isFunction(name)
 }
 
 // flatName adds the names of a bare condition: the fields of the output, and every map flattened
@@ -138,20 +143,19 @@ func (r *reader) later(offset int) func(rule, format string, args ...any) *diag.
 	}
 }
 
-// undefined returns the need of a name or field that is not known to exist. If it is known not to,
-// a use is an error where every run meets it, or for a broken reference where any run may.
-func (r *reader) undefined(holds *formula, report func() *diag.Finding, fatal, broken bool) *need {
+// undefined returns the need of a name or field that is not known to exist. If it is known to be
+// missing, a use is an error where every run meets it, or for a broken reference where any run may.
+func (r *reader) undefined(holds *formula, report func() *diag.Finding, missing, broken bool) *need {
 	return &need{holds: holds, strict: true, report: func(_ *trail, certain bool) {
-		if finding := report(); fatal && (certain || broken && r.vital && r.guard == always) {
-			finding.Severity = diag.Error
-		}
+		fatal(report(), missing && (certain || broken && r.vital && r.guard == always))
 	}}
 }
 
 func (r *reader) stepName(step *workflow.Step, offset int) *term {
 	name := step.Name.Value
 	t := named(name, r.stored(step), name)
-	if t.narrowed, t.truth = r.mode == workflow.Explicit, always; !step.IsGroup() {
+	t.narrowed, t.truth = r.mode == workflow.Explicit, always
+	if !step.IsGroup() {
 		t.step = step
 	}
 	t.need(r.needStep(step, offset))
@@ -181,8 +185,8 @@ func (r *reader) member(owner *term, key string, offset int) *term {
 		case owner.step != nil:
 			output := &term{subject: owner.subject, needs: owner.needs, path: append(slices.Clip(owner.path), "output"), narrowed: owner.narrowed}
 			output.key, output.unsure = owner.key+".output", owner.shape.computed || len(owner.shape.types) == 0
-			required := func(name string) bool { return !output.shape.fields[name].optional }
-			if r.narrow(output, offset); slices.ContainsFunc(output.shape.names, required) {
+			r.narrow(output, offset)
+			if output.shape.neverEmpty() {
 				output.truth = always
 			}
 			if key == "output" {

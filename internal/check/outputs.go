@@ -23,11 +23,14 @@ func (c *checker) once(key any, build func() *shape) *shape {
 
 // stored returns the shape of a step's output once its route has been taken.
 func (c *checker) stored(s *workflow.Step) *shape {
-	return c.once([1]*workflow.Step{s}, func() *shape {
+	type routed struct{ *workflow.Step }
+	return c.once(routed{s}, func() *shape {
 		output := c.output(s).clone()
 		for _, route := range slices.Concat(s.Routes, s.OnError) {
-			for i := 0; route.To.Value != workflow.End && i < len(route.Output); i++ {
-				entry := route.Output[i]
+			if route.To.Value == workflow.End {
+				continue
+			}
+			for _, entry := range route.Output {
 				output.add(&shape{overlaid: true, author: c.written(entry.Value, s).author}, entry.Name.Value)
 			}
 		}
@@ -95,7 +98,8 @@ func gateOutput(gate *workflow.Gate) *shape {
 	var choices []string
 	texts := record(unasked)
 	for _, option := range gate.Options {
-		if choices = append(choices, option.Value); option.PromptFor != "" {
+		choices = append(choices, option.Value)
+		if option.PromptFor != "" {
 			texts.add(&shape{types: []string{"string"}, optional: true}, option.PromptFor)
 		}
 	}
@@ -147,7 +151,8 @@ func (c *checker) setOutput(set *workflow.Set) *shape {
 	output := c.written(cmp.Or(set.Value, &workflow.Shape{Fields: set.Values}), nil)
 	if set.OutputType != "auto" {
 		converted := typed(cmp.Or(map[string]string{"list": "array", "dict": "object"}[set.OutputType], set.OutputType))
-		if converted.computed = true; converted.may("string", "array", "object") {
+		converted.computed = true
+		if converted.may("string", "array", "object") {
 			converted.author = output.author
 		}
 		output = converted
@@ -275,6 +280,30 @@ func (c *checker) taskOutput(task workflow.CrewTask) *shape {
 	return output
 }
 
+// lastWords returns the shape of the output that a chat's stop rule judges: it has the fields of
+// all whose messages can stop the chat.
+func (c *checker) lastWords(chat *workflow.Step) *shape {
+	all, from := record(unasked), workflow.Values(chat.Chat.Stop.From)
+	for _, role := range c.w.Members(chat) {
+		if len(from) > 0 && !slices.Contains(from, role.Name.Value) {
+			continue
+		}
+		output := c.output(role)
+		all.others = min(all.others, output.others)
+		for _, name := range output.names {
+			if all.fields[name] == nil {
+				all.add(output.fields[name], name)
+			} else {
+				all.add(&shape{}, name)
+			}
+		}
+	}
+	if all.names == nil {
+		return &shape{}
+	}
+	return all
+}
+
 func message(chat *workflow.Step, speakers []string) *shape {
 	return record(unasked).add(oneOf(speakers...), "speaker").add(modelText(chat), "content")
 }
@@ -308,12 +337,13 @@ func (c *checker) workflowShape() *shape {
 			input.optional = false
 			inputs.add(input, name).others = closed
 		}
-		if inputs.rule = "unknown-name"; inputs.others == closed && c.w != c.program.Root() {
+		inputs.rule = "unknown-name"
+		if inputs.others == closed && c.w != c.program.Root() {
 			inputs.others = kept // a parent may pass more
 		}
-		whole := record(closed).add(typed("string"), "name", "file", "dir").add(inputs, "input")
-		whole.rule = "unknown-name"
-		return whole
+		all := record(closed).add(typed("string"), "name", "file", "dir").add(inputs, "input")
+		all.rule = "unknown-name"
+		return all
 	})
 }
 
@@ -339,7 +369,8 @@ func (c *checker) varsShape() *shape {
 				vars.add(&shape{author: cmp.Or(known.author, c.written(entry.Value, s).author)}, entry.Name.Value)
 			}
 		}
-		if vars.rule = "unknown-name"; c.damage.graph {
+		vars.rule = "unknown-name"
+		if c.damage.graph {
 			vars.others = printed
 		} else if vars.names == nil {
 			vars.hint = `declare it under "workflow.vars", with its first value`
@@ -348,12 +379,15 @@ func (c *checker) varsShape() *shape {
 	})
 }
 
+// assignments returns what a step's routes and options set.
 func assignments(s *workflow.Step) (all workflow.Entries[*workflow.Shape]) {
 	for _, route := range slices.Concat(s.Routes, s.OnError) {
 		all = append(all, route.Set...)
 	}
-	for i := 0; s.Gate != nil && i < len(s.Gate.Options); i++ {
-		all = append(all, s.Gate.Options[i].Set...)
+	if s.Gate != nil {
+		for _, option := range s.Gate.Options {
+			all = append(all, option.Set...)
+		}
 	}
 	return all
 }

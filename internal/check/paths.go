@@ -22,11 +22,8 @@ func (c *checker) unreachable() {
 			return
 		}
 		seen[use{s, routed}], reached[s] = true, true
-		for _, member := range c.w.Members(s) {
-			reach(member, false)
-		}
-		for i := 0; s.Agent != nil && i < len(s.Agent.Fallbacks); i++ {
-			reach(c.w.Step(s.Agent.Fallbacks[i].Agent.Value), false)
+		for _, other := range slices.Concat(c.w.Members(s), c.w.StandIns(s)) {
+			reach(other, false)
 		}
 		for _, exit := range s.Exits() {
 			if routed {
@@ -155,7 +152,8 @@ func varies(f *formula, step string, changes map[string]bool, seen map[*formula]
 	if seen[f] {
 		return false
 	}
-	switch seen[f] = true; {
+	seen[f] = true
+	switch {
 	case f.claim == nil:
 		return slices.ContainsFunc(f.parts, func(part *formula) bool { return varies(part, step, changes, seen) })
 	case f.claim.kind == ran:
@@ -164,8 +162,8 @@ func varies(f *formula, step string, changes map[string]bool, seen map[*formula]
 	return f.claim.kind == last || slices.ContainsFunc(f.claim.reads, func(name string) bool { return changes[name] })
 }
 
-// cap reports a max_iterations that no run can succeed within.
-func (c *checker) cap() {
+// tooFewIterations reports a max_iterations that no run can succeed within.
+func (c *checker) tooFewIterations() {
 	fewest := map[*point]int{c.flow.start: 0}
 	for count, level := 0, []*point{c.flow.start}; len(level) > 0; count++ {
 		var next []*point
@@ -178,7 +176,8 @@ func (c *checker) cap() {
 				if known, seen := fewest[e.to]; seen && known <= cost || e.fails || s != nil && s.Terminate != nil && s.Terminate.Status == "failed" {
 					continue
 				}
-				if fewest[e.to] = cost; cost == count {
+				fewest[e.to] = cost
+				if cost == count {
 					level = append(level, e.to)
 				} else {
 					next = append(next, e.to)

@@ -139,10 +139,11 @@ func (c *checker) roles(s *workflow.Step) {
 		}
 		// Distinct instructions are how two holders of the same tools divide the work.
 		tools := strings.Join(slices.Sorted(slices.Values(workflow.Values(c.w.ToolsOf(role.Agent)))), ", ")
-		twin := equipped[tools+"\n"+role.Agent.SystemPrompt.Brief()]
-		if equipped[tools+"\n"+role.Agent.SystemPrompt.Brief()] = role; twin != nil && twin != role {
+		equipment := tools + "\n" + role.Agent.SystemPrompt.Brief()
+		if twin := equipped[equipment]; twin != nil && twin != role {
 			c.Warnf(role.At("tools"), "shared-tools", "%q and %q have the same tools (%s), and nothing divides the work", twin.Name.Value, name.Value, tools).
 				Hintf(`give each only the tools it needs, or say in its "system_prompt" what it is responsible for`)
 		}
+		equipped[equipment] = role
 	}
 }

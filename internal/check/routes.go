@@ -34,66 +34,22 @@ type exits struct {
 	none   *formula // when no route matches
 }
 
-// link adds a step's routes to the graph. The conditions are read here for their meaning alone:
+// add puts a route after the others.
+func (x *exits) add(route workflow.Route, holds *formula) {
+	x.routes = append(x.routes, exit{route, x.none, holds})
+	x.none = and(not(holds), x.none)
+}
+
+// connect adds a step's routes to the graph. The conditions are read here for their meaning alone:
 // what is wrong in them shows only once the graph is known.
-func (c *checker) link(s *workflow.Step) (done, failed exits) {
+func (c *checker) connect(s *workflow.Step) (done, failed exits) {
 	at := c.flow.steps[s]
-	quiet := c.routing(site{quiet: true}, s)
-	fields := c.reader(quiet, nil)
-	field := func(path ...string) *term {
-		t := quiet.locals["output"]
-		for _, key := range path {
-			t = fields.member(t, key, 0)
-		}
-		return t
-	}
-	done = exits{from: at.done, none: hasRun(s.Name.Value)}
-	failed = exits{from: at.failed, none: hasRun(lastError)}
-	add := func(to *exits, route workflow.Route, holds *formula) {
-		to.routes = append(to.routes, exit{route, to.none, holds})
-		to.none = and(not(holds), to.none)
-	}
-	if form := s.Questions; form != nil && form.AllowAbort {
-		add(&done, workflow.Route{To: form.AbortRoute}, field("outcome").claims("==", "aborted"))
-	} else if form != nil {
-		done.none = and(done.none, not(field("outcome").claims("==", "aborted")))
-	}
-	switch {
-	case s.Gate != nil:
-		for _, option := range s.Gate.Options {
-			chosen := field("selected").claims("==", option.Value)
-			for _, name := range field("additional_input").shape.names {
-				if given := field("additional_input", name).present(); name == option.PromptFor {
-					chosen = and(chosen, given)
-				} else {
-					chosen = and(chosen, not(given))
-				}
-			}
-			if s.Gate.Tracked() {
-				chosen = and(chosen, not(field("timed_out").holds()))
-			}
-			done.routes = append(done.routes, exit{workflow.Route{To: option.Route, Set: option.Set}, done.none, chosen})
-		}
-		if s.Gate.Deadline > 0 && s.Gate.OnTimeout.Value != "" {
-			late := and(field("timed_out").holds(), field("selected").claims("==", nil))
-			for _, name := range field("additional_input").shape.names {
-				late = and(late, not(field("additional_input", name).present()))
-			}
-			done.routes = append(done.routes, exit{workflow.Route{To: s.Gate.OnTimeout}, done.none, late})
-		}
-		done.none = never
-	case s.Terminate != nil:
-		link(&edge{from: at.done, to: c.flow.end, when: always, replaces: s.Terminate.OutputTemplate != nil})
-		done.none = never
-	case len(s.Routes) == 0:
-		add(&done, workflow.Route{To: workflow.Text{Value: workflow.End, Pos: s.Name.Pos}}, always)
-	default:
-		for _, route := range s.Routes {
-			add(&done, route, c.condition(quiet, route.When))
-		}
-	}
+	done, failed = c.waysOn(s), exits{from: at.failed, none: hasRun(lastError)}
 	for _, route := range s.OnError {
-		add(&failed, route, c.condition(site{quiet: true}, route.When))
+		failed.add(route, c.condition(site{quiet: true}, route.When))
+	}
+	if s.Terminate != nil {
+		link(&edge{from: at.done, to: c.flow.end, when: always, replaces: s.Terminate.OutputTemplate != nil})
 	}
 	for _, group := range []exits{done, failed} {
 		for _, x := range group.routes {
@@ -111,10 +67,63 @@ func (c *checker) link(s *workflow.Step) (done, failed exits) {
 	return done, failed
 }
 
+// waysOn returns the exits of a step that has finished.
+func (c *checker) waysOn(s *workflow.Step) exits {
+	quiet := c.routing(site{quiet: true}, s)
+	r := c.reader(quiet, nil)
+	field := func(path ...string) *term {
+		t := quiet.locals["output"]
+		for _, key := range path {
+			t = r.member(t, key, 0)
+		}
+		return t
+	}
+	done := exits{from: c.flow.steps[s].done, none: hasRun(s.Name.Value)}
+	if form := s.Questions; form != nil && form.AllowAbort {
+		done.add(workflow.Route{To: form.AbortRoute}, field("outcome").claims("==", "aborted"))
+	} else if form != nil {
+		done.none = and(done.none, not(field("outcome").claims("==", "aborted")))
+	}
+	switch {
+	case s.Gate != nil:
+		done.routes, done.none = answers(s.Gate, done.none, field), never
+	case s.Terminate != nil:
+		done.none = never
+	case len(s.Routes) == 0:
+		done.add(workflow.Route{To: workflow.Text{Value: workflow.End, Pos: s.Name.Pos}}, always)
+	default:
+		for _, route := range s.Routes {
+			done.add(route, c.condition(quiet, route.When))
+		}
+	}
+	return done
+}
+
+// answers returns a gate's exits, each with what its output then holds. field reads that output.
+func answers(gate *workflow.Gate, finished *formula, field func(path ...string) *term) (routes []exit) {
+	selected := func(choice value.Value, text string, timedOut bool) *formula {
+		f := field("selected").claims("==", choice)
+		for _, name := range field("additional_input").shape.names {
+			f = and(f, iff(field("additional_input", name).present(), name == text))
+		}
+		if gate.Tracked() {
+			f = and(f, iff(field("timed_out").holds(), timedOut))
+		}
+		return f
+	}
+	for _, option := range gate.Options {
+		routes = append(routes, exit{workflow.Route{To: option.Route, Set: option.Set}, finished, selected(option.Value, option.PromptFor, false)})
+	}
+	if gate.Deadline > 0 && gate.OnTimeout.Value != "" {
+		routes = append(routes, exit{workflow.Route{To: gate.OnTimeout}, finished, selected(nil, "", true)})
+	}
+	return routes
+}
+
 // routes checks the templates of a step's routes, and that each route and each output has a use.
 func (c *checker) routes(s *workflow.Step, done, failed exits) {
 	at := c.routing(site{at: known(done.from)}, s)
-	at.certain = c.flow.end.reached() && c.flow.end.certainly(s.Name.Value) && len(s.OnError) == 0
+	at.certain = c.mustSucceed(s)
 	c.exits(at, done)
 	c.exits(site{at: known(failed.from)}, failed)
 	if at.at != nil && len(s.OnError) == 0 && done.none != never {
@@ -151,7 +160,8 @@ func (c *checker) dead(x exit, earlier []exit) {
 			continue
 		}
 		finding := c.Warnf(x.To.Pos, "shadowed-route", "the route to %q is never taken: the one on line %d always matches first", x.To.Value, other.Pos.Line)
-		if finding.Hintf("routes are tried in order, so put the narrower one first"); other.When == nil {
+		finding.Hintf("routes are tried in order, so put the narrower one first")
+		if other.When == nil {
 			finding.Hintf(`a route with no "when" always matches, so it belongs last`)
 		}
 		return

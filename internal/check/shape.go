@@ -139,6 +139,11 @@ func (s *shape) nullable() bool { return slices.Contains(s.types, "null") }
 
 func (s *shape) numeric() bool { return s.may("integer") && !s.may("string", "array", "object") }
 
+// neverEmpty reports whether the value has a field that is always there.
+func (s *shape) neverEmpty() bool {
+	return slices.ContainsFunc(s.names, func(name string) bool { return !s.fields[name].optional })
+}
+
 // finite reports whether the values can be listed.
 func (s *shape) finite() bool {
 	return s.values != nil || !s.may("string", "integer", "array", "object")

@@ -105,9 +105,7 @@ func directives(file string, report *diag.Report, silenced map[directive]bool) {
 			rule := line[match[4]+span[0] : match[4]+span[1]]
 			if !slices.Contains(Rules, rule) {
 				finding := report.Warnf(pos(match[4]+span[0]), "ignore", "no rule named %q", rule)
-				if finding.Hintf(`a finding's rule stands in brackets after it; put " -- " before a reason`); diag.Closest(rule, Rules) != "" {
-					finding.Suggest(rule, Rules)
-				}
+				spellingOr(finding, rule, Rules, `a finding's rule stands in brackets after it; put " -- " before a reason`)
 			}
 			for n := from; n <= end+1; n++ {
 				silenced[directive{file, rule, n}] = true

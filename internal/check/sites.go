@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/conductor/conductor/internal/diag"
 	"github.com/conductor/conductor/internal/workflow"
 )
 
@@ -12,8 +11,7 @@ import (
 func (c *checker) templates() {
 	for _, s := range c.w.Steps() {
 		if before := c.flow.before(s); before.reached() {
-			certain := c.flow.end.reached() && c.flow.end.certainly(s.Name.Value) && len(s.OnError) == 0
-			c.visit(site{at: before, certain: certain, vital: len(s.OnError) == 0}, s, map[*workflow.Step]bool{})
+			c.visit(site{at: before, certain: c.mustSucceed(s), vital: len(s.OnError) == 0}, s, map[*workflow.Step]bool{})
 		}
 	}
 	// What is left is out of reach, or in a graph that is too broken to follow.
@@ -35,6 +33,12 @@ func (c *checker) templates() {
 	c.evaluate(site{vague: true}, c.w.Runtime.WorkingDir)
 }
 
+// mustSucceed reports whether every run comes to a step, and fails if the step does.
+func (c *checker) mustSucceed(s *workflow.Step) bool {
+	return c.flow.end.reached() && c.flow.end.certainly(s.Name.Value) && len(s.OnError) == 0
+}
+
+// known returns a point if the graph has been solved and a run can come there, and else nil.
 func known(p *point) *point {
 	if p.reached() && p.flow.points != nil {
 		return p
@@ -80,9 +84,8 @@ func (c *checker) visit(outer site, s *workflow.Step, seen map[*workflow.Step]bo
 	}
 	values := map[*workflow.Template]*term{}
 	for _, t := range s.Templates {
-		if own := at; !slices.Contains(ownSites, t.Keys[0]) && (t.Keys[0] != "isolation" || s.ForEach == nil) {
-			own.code = scripts[t]
-			values[t] = c.evaluate(own, t)
+		if !slices.Contains(ownSites, t.Keys[0]) && (t.Keys[0] != "isolation" || s.ForEach == nil) {
+			values[t] = c.evaluate(at.runBy(scripts[t]), t)
 		}
 	}
 	output := named("output", c.output(s), everyStep)
@@ -111,9 +114,10 @@ func (c *checker) visit(outer site, s *workflow.Step, seen map[*workflow.Step]bo
 	case s.ForEach != nil:
 		outer = c.items(at, s.ForEach)
 	case s.Chat != nil:
-		outer = c.talk(outer, s).perhaps()
-		rules := c.talk(at, s).perhaps()
-		c.condition(rules, s.Chat.Stop.When)
+		anything := &shape{author: s.Name.Value}
+		outer = talk(outer, s, anything)
+		c.condition(talk(at, s, c.lastWords(s)), s.Chat.Stop.When)
+		rules := talk(at, s, anything)
 		c.evaluate(rules, s.Chat.Speaker)
 		c.evaluate(rules, s.Chat.SelectorPrompt)
 		c.list(rules, s.Chat.Candidates)
@@ -133,7 +137,8 @@ func (c *checker) visit(outer site, s *workflow.Step, seen map[*workflow.Step]bo
 
 // enter returns the site of a step's own fields.
 func (c *checker) enter(at site, s *workflow.Step) site {
-	if at.self, at.mode = s, ""; s.Narrowed() && !c.damage.steps[s] {
+	at.self, at.mode = s, ""
+	if s.Narrowed() && !c.damage.steps[s] {
 		at.mode = c.w.Context.Mode
 	}
 	at.vague = at.vague || c.damage.steps[s] && c.enlisted[s]
@@ -148,9 +153,7 @@ func (c *checker) guards(at site, guardrails []workflow.Guardrail) {
 		c.evaluateAll(at, g.Transform)
 		scripts := code(g.Command, g.Args)
 		for _, t := range append([]*workflow.Template{g.Command, g.Judge, g.Model}, g.Args...) {
-			own := at
-			own.code = scripts[t]
-			c.evaluate(own, t)
+			c.evaluate(at.runBy(scripts[t]), t)
 		}
 		c.evaluate(at.perhaps().assuming(c.maybe()), g.Message)
 	}
@@ -173,10 +176,11 @@ func (c *checker) tasks(crew, roles site, tasks *workflow.Crew) {
 	}
 }
 
-func (c *checker) talk(at site, s *workflow.Step) site {
+// talk returns a site inside a chat, where said is the output behind the latest message.
+func talk(at site, s *workflow.Step, said *shape) site {
 	speakers := workflow.Values(s.Chat.Participants)
-	latest := message(s, append(slices.Clip(speakers), "user")).add(&shape{author: s.Name.Value}, "output")
-	return at.with("message", named("message", latest, everyStep)).
+	latest := message(s, append(slices.Clip(speakers), "user")).add(said, "output")
+	return at.perhaps().with("message", named("message", latest, everyStep)).
 		with("messages", named("messages", listOf(message(s, speakers)), everyStep)).with("turns", named("turns", atLeast(0), everyStep))
 }
 
@@ -214,7 +218,7 @@ func (c *checker) items(at site, loop *workflow.ForEach) site {
 		}
 		if len(keys) > 0 && item.shape.fields[keys[0]] == nil {
 			c.warnOnce(loop.KeyBy.Pos(), "unknown-field", "the items of %q have no field %q", loop.Source.Brief(), keys[0]).
-				Hintf("%s", diag.Suggestion(keys[0], item.shape.names))
+				Suggest(keys[0], item.shape.names)
 		}
 	}
 	if loop.KeyBy != nil {

@@ -12,9 +12,7 @@ import (
 
 // step checks the rules that tie one step's keys together.
 func (c *checker) step(s *workflow.Step) {
-	for _, route := range slices.Concat(s.Routes, s.OnError) {
-		c.variables(route.Set)
-	}
+	c.variables(assignments(s))
 	c.patterns(s)
 	switch {
 	case s.Agent != nil:
@@ -99,7 +97,6 @@ func (c *checker) gate(s *workflow.Step, gate *workflow.Gate) {
 	}
 	taken := map[string]bool{}
 	for _, option := range gate.Options {
-		c.variables(option.Set)
 		if option.Has("value") && (taken[option.Value] || option.Value == "") {
 			c.Warnf(option.At("value"), "value", "the value %q is empty or taken, so this option must be answered by its label or number", option.Value)
 		}
@@ -118,7 +115,8 @@ func (c *checker) questions(s *workflow.Step, form *workflow.Questions) {
 		if q.ID != "" && taken[q.ID] {
 			c.Errorf(q.At("id"), "duplicate-name", "two questions have the id %q", q.ID)
 		}
-		if taken[q.ID] = true; !q.AllowFreeText && len(q.Choices) == 0 {
+		taken[q.ID] = true
+		if !q.AllowFreeText && len(q.Choices) == 0 {
 			c.Errorf(q.At("allow_free_text"), "conflict", "the question has no choices and allows no free text, so it cannot be answered")
 		}
 	}

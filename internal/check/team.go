@@ -41,7 +41,8 @@ func (c *checker) action(s *workflow.Step, action *workflow.Action) {
 	keys, hasURL := []string{"url", "body", "headers"}, false
 	for _, entry := range action.With {
 		name := entry.Name
-		if hasURL = hasURL || name.Value == "url" || diag.Closest(name.Value, keys) == "url"; !slices.Contains(keys, name.Value) {
+		hasURL = hasURL || name.Value == "url" || diag.Closest(name.Value, keys) == "url"
+		if !slices.Contains(keys, name.Value) {
 			c.Errorf(name.Pos, "unknown-key", "%q takes no %q", workflow.Webhook, name.Value).Suggest(name.Value, keys)
 		}
 	}
@@ -72,9 +73,7 @@ func actions(program *workflow.Program, options Options, report *diag.Report) {
 				finding.Hintf("%v", err)
 			} else {
 				finding = report.Warnf(name.Pos, "not-installed", "this installation has no action %q", name.Value)
-				if finding.Hintf(`add it to "actions" in config.yaml, in the state folder`); diag.Closest(name.Value, names) != "" {
-					finding.Suggest(name.Value, names)
-				}
+				spellingOr(finding, name.Value, names, `add it to "actions" in config.yaml, in the state folder`)
 			}
 			if !options.Scripted {
 				program.Refusals = append(program.Refusals, *finding)

@@ -46,6 +46,11 @@ func (s site) perhaps() site {
 	return s
 }
 
+func (s site) runBy(code language) site {
+	s.code = code
+	return s
+}
+
 // reader goes through one template as a render would, with terms in place of values.
 type reader struct {
 	*checker
@@ -163,7 +168,8 @@ func (r *reader) body(body []syntax.Stmt) {
 func (r *reader) stmt(stmt syntax.Stmt) {
 	switch n := stmt.(type) {
 	case *syntax.Text:
-		if r.text = n.Text; !saysNo(n.Text) {
+		r.text = n.Text
+		if !saysNo(n.Text) {
 			r.saysYes = or(r.guard, r.saysYes)
 		}
 		return
@@ -229,7 +235,11 @@ func (r *reader) branches(branches []syntax.Branch, otherwise []syntax.Stmt) {
 	both := maps.Clone(yes)
 	maps.Copy(both, no)
 	for _, name := range slices.Sorted(maps.Keys(both)) {
-		before := cmp.Or(r.frame.lookup(name), r.unknown(&shape{}))
+		before := r.frame.lookup(name)
+		if before == nil {
+			before = r.unknown(&shape{})
+			before.unset = !r.mayKnow(name)
+		}
 		r.frame.names[name] = r.choose(test, cmp.Or(yes[name], before), cmp.Or(no[name], before))
 	}
 }
@@ -277,7 +287,8 @@ func (r *reader) bind(target syntax.Expr, t *term) {
 	case *syntax.Name:
 		if t.path == nil && t.then == nil && !t.constant { // a list or map may be added to later
 			loose := *t
-			if loose.parts = nil; t.shape.may("array", "object") {
+			loose.parts = nil
+			if t.shape.may("array", "object") {
 				loose.subject, loose.truth = r.unknown(&shape{author: t.shape.author}).subject, nil
 			}
 			t = &loose
@@ -319,7 +330,8 @@ func (r *reader) include(name syntax.Expr, inPlace bool) {
 	if r.includes++; included == nil || r.includes > most {
 		return
 	}
-	if r.file = included; inPlace {
+	r.file = included
+	if inPlace {
 		r.inner(always, func() { r.body(included.Body()) })
 	} else {
 		r.deferred(included.Body(), nil)

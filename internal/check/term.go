@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/conductor/conductor/internal/diag"
 	"github.com/conductor/conductor/internal/value"
 	"github.com/conductor/conductor/internal/workflow"
 )
@@ -23,6 +22,7 @@ type term struct {
 	path     []string       // for a plain read, with the shorthand spelt out
 	step     *workflow.Step // for a step's name, before ".output"
 	narrowed bool           // the explicit mode may hide some of its fields
+	unset    bool           // it stands for a name that an "if" has passed without setting
 
 	// A choice, such as "x | default(0)", is one of two terms.
 	test            *formula
@@ -165,14 +165,4 @@ func (t *term) present() *formula {
 func (t *term) need(n *need) *term {
 	t.needs = append(slices.Clip(t.needs), n)
 	return t
-}
-
-// warnOnce adds a warning, or returns the one that this rule has for the place. A template is
-// looked at once for each group that runs it, and each use of a value has the same needs.
-func (c *checker) warnOnce(pos diag.Pos, rule, format string, args ...any) *diag.Finding {
-	key := diag.Finding{Pos: pos, Rule: rule}
-	if c.reported[key] == nil {
-		c.reported[key] = c.Warnf(pos, rule, format, args...)
-	}
-	return c.reported[key]
 }

@@ -3,9 +3,10 @@ package graph
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strconv"
+	"strings"
+	"unicode"
 
 	"github.com/conductor/conductor/internal/secret"
 	"github.com/conductor/conductor/internal/workflow"
@@ -96,13 +97,10 @@ func New(program *workflow.Program) *Graph {
 
 // standing returns the steps that get a node: all but those that only ever serve another step.
 func standing(w *workflow.Workflow) []*workflow.Step {
-	serves := map[string]bool{}
+	serves := map[*workflow.Step]bool{}
 	for _, step := range w.AllSteps() {
-		for _, role := range step.Roles() {
-			serves[role.Value] = true
-		}
-		for i := 0; step.Agent != nil && i < len(step.Agent.Fallbacks); i++ {
-			serves[step.Agent.Fallbacks[i].Agent.Value] = true
+		for _, other := range slices.Concat(w.Members(step), w.StandIns(step)) {
+			serves[other] = true
 		}
 	}
 	var steps []*workflow.Step
@@ -118,17 +116,22 @@ func standing(w *workflow.Workflow) []*workflow.Step {
 	}
 	reach(w.Step(w.EntryPoint.Value))
 	for _, step := range w.Steps() {
-		if !serves[step.Name.Value] {
+		if !serves[step] {
 			reach(step)
 		}
 	}
 	return steps
 }
 
-var notInID = regexp.MustCompile(`[^A-Za-z0-9_]`)
+func inID(r rune) rune {
+	if r <= unicode.MaxASCII && (unicode.IsLetter(r) || unicode.IsDigit(r)) {
+		return r
+	}
+	return '_'
+}
 
 func (g *Graph) newNode(prefix string, step *workflow.Step) *Node {
-	id := prefix + notInID.ReplaceAllString(step.Name.Value, "_")
+	id := prefix + strings.Map(inID, step.Name.Value)
 	if g.ids[id] {
 		id += "_" + strconv.Itoa(len(g.ids))
 	}
@@ -246,7 +249,8 @@ func (g *Graph) MarkMember(group, item, name, status string) (marked *Node) {
 		if member.Name != name {
 			continue
 		}
-		if member.Visits++; member.Status == "" || member.Status == "completed" || status == "failed" {
+		member.Visits++
+		if member.Status == "" || member.Status == "completed" || status == "failed" {
 			member.Status, marked = status, member
 		}
 	}
@@ -257,7 +261,8 @@ func (g *Graph) MarkMember(group, item, name, status string) (marked *Node) {
 func (g *Graph) MarkRoute(from, to string, onError bool) {
 	for _, edge := range cmp.Or(g.named[from], &Node{}).out {
 		if edge.To == g.named[to] && edge.OnError == onError {
-			if edge.Taken++; edge.To.Type == End {
+			edge.Taken++
+			if edge.To.Type == End {
 				edge.To.Visits = 1
 			}
 		}

@@ -139,7 +139,8 @@ func (l *layout) thread(g *Graph) error {
 		if count += len(path); count > mostVertices {
 			return errors.New("the workflow has too many long routes to draw as SVG; use --format dot")
 		}
-		if path = append(path, to); e.Loop {
+		path = append(path, to)
+		if e.Loop {
 			slices.Reverse(path)
 		}
 		for i := 1; i < len(path); i++ {

@@ -28,7 +28,8 @@ const (
 func textWidth(text string, fontSize float64) float64 {
 	cells := 0.0
 	for _, r := range text {
-		if cells++; width.LookupRune(r).Kind() == width.EastAsianWide || width.LookupRune(r).Kind() == width.EastAsianFullwidth {
+		cells++
+		if kind := width.LookupRune(r).Kind(); kind == width.EastAsianWide || kind == width.EastAsianFullwidth {
 			cells++
 		}
 	}
@@ -175,10 +176,7 @@ func (d *drawing) open(class string, e *Edge) {
 type point struct{ x, y float64 }
 
 func (d *drawing) edge(e *Edge) {
-	line, tip, back := d.selfLine(e)
-	if e.From != e.To {
-		line, tip, back = d.line(e)
-	}
+	line, tip, back := d.line(e)
 	style := `stroke-width="1.4"`
 	if e.Taken > 0 {
 		style = `stroke-width="2.6"`
@@ -198,6 +196,9 @@ func (d *drawing) edge(e *Edge) {
 // line returns an edge's path, the tip of its arrow and the direction back from there. The path
 // starts at the arrow, so that the dashes of edges that share their last part fall together.
 func (d *drawing) line(e *Edge) (path string, tip, back point) {
+	if e.From == e.To {
+		return d.selfLine(e)
+	}
 	vertices, down := slices.Clone(d.paths[e]), 1.0
 	if !e.Loop {
 		slices.Reverse(vertices)

@@ -7,11 +7,7 @@ import (
 
 	"github.com/conductor/conductor/internal/diag"
 	"github.com/conductor/conductor/internal/realpath"
-	"github.com/conductor/conductor/internal/secret"
 )
-
-// CredentialRule is the rule of the finding that a confined workflow has a credential written out.
-const CredentialRule = "credential"
 
 var errConfined = errors.New("a published workflow reads only the files that config.yaml lists under server.allow_files")
 
@@ -30,16 +26,17 @@ type Confinement struct {
 // Load reads a workflow from its text, as if that were the file of the given name in Dir. A
 // credential that is written out is an error, since there is no file to read it from again.
 func (c Confinement) Load(name, text string, report *diag.Report) *Program {
-	bundle := &Bundle{
-		Root: name, Dir: c.Dir, Library: c.Library, Mark: secret.NewMark(), ProviderReplaced: c.ProviderReplaced,
-		Files: map[string]string{name: text}, Folders: map[string][]string{}, Env: map[string]string{},
+	outside := &Outside{Dir: c.Dir, LookupEnv: c.lookupEnv, ProviderReplaced: c.ProviderReplaced, confined: &c}
+	bundle := outside.bundle(name)
+	bundle.Library, bundle.Files[name] = c.Library, text
+	return load(bundle, outside, report)
+}
+
+func (c *Confinement) lookupEnv(name string) (string, bool) {
+	if !slices.Contains(c.Env, name) {
+		return "", false
 	}
-	return load(bundle, &Outside{confined: &c, LookupEnv: func(name string) (string, bool) {
-		if !slices.Contains(c.Env, name) {
-			return "", false
-		}
-		return c.LookupEnv(name)
-	}}, report)
+	return c.LookupEnv(name)
 }
 
 func (l *loader) confinement() *Confinement {
@@ -75,11 +72,4 @@ func (c *Confinement) allows(path string) bool {
 func within(root, path string) bool {
 	relative, err := filepath.Rel(root, path)
 	return filepath.IsAbs(root) && err == nil && filepath.IsLocal(relative)
-}
-
-func (l *loader) refuseCredentials() {
-	for _, credential := range l.withheld {
-		l.report.Errorf(credential.Pos, CredentialRule, "a published workflow is stored, so it may not hold a credential").
-			Hintf("write ${NAME}, set that variable for the server, and list it under server.allow_env in config.yaml")
-	}
 }

@@ -5,12 +5,10 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
-	"strings"
 
 	"github.com/conductor/conductor/internal/diag"
 	"github.com/conductor/conductor/internal/document"
 	"github.com/conductor/conductor/internal/library"
-	"github.com/conductor/conductor/internal/schema"
 )
 
 // stepTypes returns the fields of Step that each hold one type of step.
@@ -44,25 +42,7 @@ func (s *Step) decode(d *decoder, n *document.Node, f field) {
 	d.templates, d.base = &s.Templates, len(d.path)
 	defer func() { d.templates, d.base = outerTemplates, outerBase }()
 
-	typeName, typePos := cmp.Or(f.tag.Get("type"), "agent"), n.Pos
-	if written := n.Get("type"); written != nil && written.Text != "" && !written.Null() {
-		typeName, typePos = d.expand(written, revealSecrets).text, written.Pos
-	}
-	parts := []reflect.Value{reflect.ValueOf(s).Elem()}
-	var typeNames []string
-	for _, t := range stepTypes() {
-		if typeNames = append(typeNames, t.Tag.Get("type")); t.Tag.Get("type") == typeName {
-			body := reflect.New(t.Type.Elem())
-			parts[0].FieldByIndex(t.Index).Set(body)
-			parts = append(parts, body.Elem())
-		}
-	}
-	switch list := f.tag.Get("type"); {
-	case len(parts) == 1:
-		d.report.Errorf(typePos, "value", "unknown step type %q", typeName).Suggest(typeName, typeNames)
-	case list != "" && list != typeName:
-		d.report.Errorf(typePos, "value", "the list %q cannot hold a step of type %q", list, typeName).Hintf(`move it to "agents"`)
-	}
+	typeName, parts := s.chooseType(d, n, f.tag.Get("type"))
 	if len(parts) == 1 { // without a type, only the shared keys can be judged
 		shared := *n
 		shared.Entries = slices.DeleteFunc(slices.Clone(n.Entries), func(e document.Entry) bool {
@@ -88,45 +68,33 @@ func (s *Step) decode(d *decoder, n *document.Node, f field) {
 		}
 		return diag.Error
 	})
-	if s.Type = typeName; used != nil && s.Agent.SystemPrompt == nil && used.Instructions != "" {
+	s.Type = typeName
+	if used != nil && s.Agent.SystemPrompt == nil && used.Instructions != "" {
 		s.Agent.SystemPrompt = verbatim(used.Instructions, used.Node.Pos)
 	}
 }
 
-func (t *Text) decode(d *decoder, n *document.Node, f field) {
-	if d.expect(n, document.Scalar, f) {
-		*t = Text{d.expand(n, revealSecrets).text, n.Pos}
+// chooseType returns the step's type, and the structs that hold its keys: its own, and that of the
+// type if there is such a type. only is the one type that the step's list holds, if any.
+func (s *Step) chooseType(d *decoder, n *document.Node, only string) (string, []reflect.Value) {
+	name, pos := cmp.Or(only, "agent"), n.Pos
+	if written := n.Get("type"); written != nil && written.Text != "" && !written.Null() {
+		name, pos = d.expand(written, revealSecrets).text, written.Pos
 	}
-}
-
-func (r *Ref) decode(d *decoder, n *document.Node, f field) {
-	var text Text
-	text.decode(d, n, f)
-	path, optional := strings.CutSuffix(strings.TrimSpace(text.Value), "?")
-	*r = Ref{strings.Split(path, "."), optional, n.Pos}
-}
-
-func (o *Output) decode(d *decoder, n *document.Node, _ field) {
-	if declared := (schema.Reader{Report: d.report, Unknown: diag.Error}).Object(d.data(n)); len(declared.Properties) > 0 {
-		o.Field = declared
-	}
-}
-
-func (in *Inputs) decode(d *decoder, n *document.Node, _ field) {
-	n = d.data(n)
-	in.Field = schema.Reader{Report: d.report, Unknown: diag.Warning}.Object(n)
-	for _, input := range in.Properties {
-		written := n.Get(input.Name).Get("default")
-		if written == nil || written.Null() {
+	own := reflect.ValueOf(s).Elem()
+	var known []string
+	for _, t := range stepTypes() {
+		if t.Tag.Get("type") != name {
+			known = append(known, t.Tag.Get("type"))
 			continue
 		}
-		v := written.Value()
-		if converted, err := input.Convert(written.Text); err == nil && written.Kind == document.Scalar && input.Type() != "" {
-			v = converted
+		if only != "" && only != name {
+			d.report.Errorf(pos, "value", "the list %q cannot hold a step of type %q", only, name).Hintf(`move it to "agents"`)
 		}
-		input.JSON.Set("default", v)
-		for _, fault := range input.Check("", v) {
-			d.report.Errorf(written.Pos, "value", "the default of input %q does not fit it: %s", input.Name, fault)
-		}
+		body := reflect.New(t.Type.Elem())
+		own.FieldByIndex(t.Index).Set(body)
+		return name, []reflect.Value{own, body.Elem()}
 	}
+	d.report.Errorf(pos, "value", "unknown step type %q", name).Suggest(name, known)
+	return name, []reflect.Value{own}
 }

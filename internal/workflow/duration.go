@@ -26,11 +26,13 @@ type Span time.Duration
 
 func (s *Span) decode(d *decoder, n *document.Node, f field) {
 	var text Text
-	if text.decode(d, n, f); n.Kind != document.Scalar {
+	text.decode(d, n, f)
+	if n.Kind != document.Scalar {
 		return
 	}
 	length, err := ParseDuration(text.Value)
-	if *s = Span(length); err != nil {
+	*s = Span(length)
+	if err != nil {
 		d.report.Errorf(n.Pos, "value", "%v", err)
 	} else if length < time.Second {
 		d.report.Errorf(n.Pos, "value", "%q must be at least 1s, not %.40s", f.key, text.Value)

@@ -2,9 +2,7 @@ package workflow
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -27,65 +25,6 @@ const (
 // MainFile is the workflow of a folder.
 const MainFile = "workflow.yaml"
 
-// Program is a workflow with all the workflows that it calls.
-type Program struct {
-	Workflows []*Workflow // the root comes first
-	Bundle    *Bundle
-	// Literals are the credentials that are written out in the files, which Bundle leaves out.
-	Literals map[string]string
-	// Refusals are what the files ask for and this version, or this machine, does not have.
-	Refusals []diag.Finding
-	// Models maps the library's tiers.
-	Models library.Models
-	// Skills are the library's, by name. They are read only if a template chooses among them.
-	Skills map[string]Skill
-}
-
-// Root returns the workflow that a run starts in.
-func (p *Program) Root() *Workflow { return p.Workflows[0] }
-
-// Workflow returns the workflow that was loaded from a path, or nil.
-func (p *Program) Workflow(path string) *Workflow {
-	for _, w := range p.Workflows {
-		if w.Path == path {
-			return w
-		}
-	}
-	return nil
-}
-
-// Bundle is all that loading read from outside. A run pins it, and so continues alike from any
-// shell, whatever has happened to the files since.
-type Bundle struct {
-	Root    string              `json:"root"`
-	Dir     string              `json:"dir"` // the working directory, which relative paths start from
-	Home    string              `json:"home,omitempty"`
-	Library string              `json:"library,omitempty"`
-	Files   map[string]string   `json:"files"`
-	Folders map[string][]string `json:"folders,omitempty"`
-	Env     map[string]string   `json:"env,omitempty"`
-	Secrets []string            `json:"secrets,omitempty"` // variables that were set, and stay references
-	// Credentials are those of Secrets that stand where only a credential would.
-	Credentials []string    `json:"credentials,omitempty"`
-	Mark        secret.Mark `json:"mark"`
-	// ProviderReplaced says that the files' providers will not be used, nor their credentials needed.
-	ProviderReplaced bool `json:"provider_replaced,omitempty"`
-}
-
-// Abs returns the absolute form of a path that starts from the working directory.
-func (b *Bundle) Abs(path string) string { return b.Resolve(b.Dir, path) }
-
-// Resolve returns the path that someone in dir means, who may start it with "~".
-func (b *Bundle) Resolve(dir, path string) string {
-	if rest, ok := strings.CutPrefix(filepath.ToSlash(path)+"/", "~/"); ok && b.Home != "" {
-		return filepath.Join(b.Home, rest)
-	}
-	if filepath.IsAbs(path) {
-		return filepath.Clean(path)
-	}
-	return filepath.Join(dir, path)
-}
-
 // Outside is the machine that a workflow is first loaded on.
 type Outside struct {
 	Dir              string
@@ -97,17 +36,19 @@ type Outside struct {
 	confined *Confinement
 }
 
+// bundle returns one in which nothing is pinned yet.
+func (o *Outside) bundle(root string) *Bundle {
+	return &Bundle{
+		Root: root, Dir: o.Dir, Mark: cmp.Or(o.Mark, secret.NewMark()), ProviderReplaced: o.ProviderReplaced,
+		Files: map[string]string{}, Folders: map[string][]string{}, Env: map[string]string{},
+	}
+}
+
 // Load reads a workflow file, or a folder's main file, and all that it names. Every mistake goes
 // to the report; the program is nil if not even the first file could be read as YAML, or if it is
 // all too large.
 func Load(path string, outside Outside, report *diag.Report) *Program {
-	bundle := &Bundle{
-		Root: filepath.Clean(path), Dir: outside.Dir, Mark: outside.Mark, ProviderReplaced: outside.ProviderReplaced,
-		Files: map[string]string{}, Folders: map[string][]string{}, Env: map[string]string{},
-	}
-	if bundle.Mark == "" {
-		bundle.Mark = secret.NewMark()
-	}
+	bundle := outside.bundle(filepath.Clean(path))
 	if bundle.Home, _ = outside.LookupEnv("HOME"); bundle.Home == "" {
 		bundle.Home, _ = outside.LookupEnv("USERPROFILE")
 	}
@@ -139,14 +80,18 @@ type loader struct {
 	shelf    shelf
 }
 
-func load(bundle *Bundle, outside *Outside, report *diag.Report) *Program {
+func newLoader(bundle *Bundle, outside *Outside, report *diag.Report) *loader {
 	if report.Sources == nil {
 		report.Sources = map[string]string{}
 	}
-	l := &loader{
+	return &loader{
 		bundle: bundle, outside: outside, report: report, refused: map[diag.Finding]bool{}, shelf: newShelf(), agents: map[string]*library.Agent{},
 		program: &Program{Bundle: bundle, Literals: map[string]string{}},
 	}
+}
+
+func load(bundle *Bundle, outside *Outside, report *diag.Report) *Program {
+	l := newLoader(bundle, outside, report)
 	before := *report
 	if outside != nil {
 		l.checkLibrary(outside.Library)
@@ -159,12 +104,13 @@ func load(bundle *Bundle, outside *Outside, report *diag.Report) *Program {
 		*report = before // whatever was not read would be reported as missing
 		report.Errorf(l.excess.Pos, l.excess.Rule, "%s", l.excess.Message)
 		return nil
-	} else if root == nil {
+	}
+	if root == nil {
 		return nil
 	}
 	if l.confinement() != nil {
 		l.refuseCredentials()
-	} else {
+	} else if outside != nil {
 		l.warnOfCopies()
 	}
 	return l.program
@@ -235,133 +181,9 @@ func (l *loader) notOffered(pos diag.Pos, what, instead string) {
 
 // refuse makes a warning stop a run.
 func (l *loader) refuse(finding *diag.Finding, hint string) {
-	if finding.Hint = hint; !l.refused[*finding] {
+	finding.Hint = hint
+	if !l.refused[*finding] {
 		l.refused[*finding] = true
 		l.program.Refusals = append(l.program.Refusals, *finding)
 	}
-}
-
-// read returns a file's text, and pins it.
-func (l *loader) read(path string) (string, error) {
-	if _, pinned := l.bundle.Files[path]; pinned && l.report.Sources[path] != "" {
-		return l.report.Sources[path], nil
-	}
-	text, pinned := l.bundle.Files[path]
-	if !pinned && l.outside == nil {
-		return "", fs.ErrNotExist
-	}
-	if !pinned && !l.mayRead(path) {
-		return "", errConfined
-	}
-	if !pinned {
-		var err error
-		if text, err = document.ReadFile(l.bundle.Abs(path)); err != nil {
-			return "", err
-		}
-		if l.bytes += len(text); len(l.bundle.Files) >= MaxFiles || l.bytes > maxBytes {
-			err = fmt.Errorf("a workflow may load at most %d files and %d MiB", MaxFiles, maxBytes>>20)
-			l.excess = cmp.Or(l.excess, &diag.Finding{Pos: diag.Pos{File: l.bundle.Root}, Rule: "file", Message: fmt.Sprintf("cannot read %q: %v", path, err)})
-			return "", err
-		}
-		l.bundle.Files[path] = text
-	}
-	l.report.Sources[path] = text
-	return text, nil
-}
-
-// filesIn lists the small files below a folder, leaving out hidden ones, and pins the list.
-func (l *loader) filesIn(dir string) []string {
-	const most, largest = 500, 1 << 20
-	names, pinned := l.bundle.Folders[dir]
-	if pinned || !l.mayRead(dir) {
-		return names
-	}
-	_ = fs.WalkDir(os.DirFS(l.bundle.Abs(dir)), ".", func(name string, entry fs.DirEntry, err error) error {
-		hidden := err != nil || name != "." && strings.HasPrefix(entry.Name(), ".") || entry.Name() == "node_modules"
-		switch {
-		case len(names) == most:
-			return fs.SkipAll
-		case hidden && entry != nil && entry.IsDir():
-			return fs.SkipDir
-		case !hidden:
-			if info, err := os.Stat(filepath.Join(l.bundle.Abs(dir), name)); err == nil && info.Mode().IsRegular() && info.Size() <= largest {
-				names = append(names, name)
-			}
-		}
-		return nil
-	})
-	l.bundle.Folders[dir] = names
-	return names
-}
-
-// glob lists the paths below a folder that match a pattern, in order, and pins the list. Unlike in
-// a shell, "*" matches a leading dot.
-func (l *loader) glob(dir, pattern string) []string {
-	key := dir + "|" + pattern
-	paths, pinned := l.bundle.Folders[key]
-	if pinned || !l.mayRead(dir) {
-		return paths
-	}
-	names, _ := fs.Glob(os.DirFS(l.bundle.Abs(dir)), pattern) // only a bad pattern is an error
-	for _, name := range names {
-		paths = append(paths, filepath.Join(dir, name))
-	}
-	l.bundle.Folders[key] = paths
-	return paths
-}
-
-// exists reports whether there is a file or folder at a path, and pins the answer.
-func (l *loader) exists(path string) bool {
-	key := path + "|"
-	if _, pinned := l.bundle.Folders[key]; !pinned && l.mayRead(path) {
-		if _, err := os.Stat(l.bundle.Abs(path)); err == nil {
-			l.bundle.Folders[key] = []string{}
-		}
-	}
-	_, found := l.bundle.Folders[key]
-	return found
-}
-
-// include hands on the content of a !file: as text, or as the list or map that it spells.
-func (d *decoder) include(n *document.Node, asText bool, use func(*document.Node)) {
-	path := d.bundle.Resolve(filepath.Dir(n.Pos.File), d.expand(n, revealSecrets).text)
-	text, err := "", errConfined
-	if d.mayName(n.Pos, path) {
-		text, err = d.read(path)
-	}
-	if slices.Contains(d.including, path) {
-		err = errors.New("it includes itself, through " + strings.Join(d.including, ", "))
-	} else if len(d.including) >= 32 {
-		err = errors.New("!file is nested more than 32 levels deep")
-	}
-	if err != nil {
-		d.report.Errorf(n.Pos, "file", "cannot read %q: %v", path, err)
-		return
-	}
-	content := document.Whole(path, text)
-	if !asText {
-		report := d.report
-		if !slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(path)) {
-			report = &diag.Report{} // it may well be prose
-		}
-		if parsed := document.Parse(path, text, report); parsed != nil && (parsed.Kind != document.Scalar || parsed.File) {
-			content = parsed
-		}
-	}
-	d.including = append(d.including, path)
-	use(content)
-	d.including = d.including[:len(d.including)-1]
-}
-
-// spend counts a node against the limits, which files that include files could otherwise multiply.
-func (d *decoder) spend(n *document.Node) bool {
-	within := func() bool { return d.nodes <= document.MaxNodes && d.bytes <= maxBytes }
-	if !within() {
-		return false
-	}
-	d.nodes, d.bytes = d.nodes+1, d.bytes+len(n.Text)
-	if !within() {
-		d.excess = cmp.Or(d.excess, d.report.Errorf(n.Pos, "yaml", "with its files included, the workflow holds more than %d values or %d MiB", document.MaxNodes, maxBytes>>20))
-	}
-	return within()
 }

@@ -107,12 +107,56 @@ func TestVariablesAreFilledIn(t *testing.T) {
 		"$${NONE} $GREETING $ $$ ${} $": "${NONE} $GREETING $ $$ ${} $",
 		"costs ${{ price }}":            "costs ${{ price }}",
 		"${list:0:2} ${open":            "${list:0:2} ${open",
+		"${NONE:-${OTHER:-é}":           "${NONE:-é",
 		"Bearer ${API_KEY}":             "Bearer ${API_KEY}",
 	} {
 		program := loadBothWays(t, "workflow.yaml", header+"agents: [{name: a, prompt: "+value.JSON(written)+"}]")
 		if got := program.Bundle.Mark.Show(program.Root().Agents[0].Agent.Prompt.Source); got != want {
 			t.Errorf("%s became %s, want %s", written, got, want)
 		}
+	}
+}
+
+func TestDefaultsThatNeverCloseAreReadInOnePass(t *testing.T) {
+	open := strings.Repeat("${NONE:-", 400)
+	w := loadBothWays(t, "workflow.yaml", header+"agents: [{name: a, prompt: '"+open+"${NONE:-x}'}]").Root()
+	if got := w.Agents[0].Agent.Prompt.Source; got != open+"x" {
+		t.Errorf("got %.80s", got)
+	}
+}
+
+func TestAChildIsLoadedAtAnyDepth(t *testing.T) {
+	program := loadBothWays(t, "child.yaml", header+"agents: [{name: a, prompt: Go.}]", "workflow.yaml", header+`for_each:
+  - name: a
+    source: "[[1]]"
+    as: row
+    agent: {name: b, type: for_each, source: row, as: cell, agent: {name: c, type: workflow, workflow: child.yaml}}`)
+	if len(program.Workflows) != 2 {
+		t.Error("the child was not loaded")
+	}
+}
+
+func TestBrief(t *testing.T) {
+	for written, want := range map[string]string{
+		"{{ a  >\n 1 }}": "a > 1", "{{- a -}}": "a", "{{ -a }}": "-a", "{# why #}{{ a }}": "{# why #}{{ a }}", "{{ a }} {{ b }}": "{{ a }} {{ b }}",
+	} {
+		w := loadBothWays(t, "workflow.yaml", header+"agents: [{name: a, prompt: "+value.JSON(written)+"}]").Root()
+		if got := w.Agents[0].Agent.Prompt.Brief(); got != want {
+			t.Errorf("%q became %q, want %q", written, got, want)
+		}
+	}
+}
+
+func TestSettingsAreReadFromARelativePath(t *testing.T) {
+	t.Chdir(folder(t, "state/config.yaml", "name: !file name.txt", "state/name.txt", "ours"))
+	var settings struct {
+		workflow.Origin
+		Name string `key:"name"`
+	}
+	var report diag.Report
+	workflow.ReadSettings(filepath.Join("state", "config.yaml"), &settings, outside("").LookupEnv, &report)
+	if report.Failed() || settings.Name != "ours" {
+		t.Errorf("got %q\n%s", settings.Name, report.Error())
 	}
 }
 
@@ -148,6 +192,22 @@ workflow:
 agents: [{name: a, type: script, command: deploy, env: {DB_PASSWORD: hush-for-a-script, DB: "${PLAIN}"}}]`)
 		if got := program.Root().Runtime.Provider.APIKey; !program.Bundle.Mark.In([]byte(got)) {
 			t.Errorf("%s became %s", key, got)
+		}
+	}
+}
+
+func TestAWebhooksAddressIsACredentialOnlyIfItPlainlyIsOne(t *testing.T) {
+	for address, want := range map[string]bool{
+		"https://hooks.example.com/services/T01/B02/hush-4fT9xQ2mZk7LwB8nR3vY6cHd": true,
+		"https://example.com/post?sig=hush-4fT9xQ2mZk7LwB8nR3vY6cHd":               true,
+		"https://me:hush-word@example.com/post":                                    true,
+		"https://example.com/webhook/release-2024-candidate?env=prod&key=report":   false,
+		"https://example.com/boards/4fT9xQ2mZk7LwB8nR3vY6cHd/cards":                false,
+	} {
+		program := loadBothWays(t, "workflow.yaml", header+"agents: [{name: a, type: action, action: webhook.post, with: {url: '"+address+"'}}]")
+		url := func(p *workflow.Program) string { return p.Root().Agents[0].Action.With[0].Value.Template.Source }
+		if got := url(program); program.Bundle.Mark.In([]byte(got)) != want || url(program.Bundle.Load(&diag.Report{})) != got {
+			t.Errorf("%s became %s", address, got)
 		}
 	}
 }

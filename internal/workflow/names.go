@@ -1,16 +1,21 @@
 package workflow
 
 import (
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/conductor/conductor/internal/diag"
+	"github.com/conductor/conductor/internal/jinja"
 	"github.com/conductor/conductor/internal/schema"
 	"github.com/conductor/conductor/internal/value"
 )
 
 // What the names in a workflow's templates refer to, as far as that is known before a run.
+
+// Root is the name under which templates see their whole scope, for a step whose own name is not
+// an identifier: {{ steps['find-files'].output }}.
+const Root = "steps"
 
 // SummaryName is the name under which a prompt sees the summary of trimmed outputs.
 const SummaryName = "_context_summary"
@@ -122,55 +127,32 @@ func (w *Workflow) HoldsText(path []string, step, group *Step) bool {
 
 // Reads reports whether any of the step's templates reads a name.
 func (s *Step) Reads(name string) bool {
-	return anyRead(s.Templates, func(path []string, _ bool) bool {
+	return anyRead(s.Templates, func(read jinja.Read) bool {
+		path := read.Path
 		return path[0] == name || path[0] == Root && (len(path) == 1 || path[1] == name)
 	})
 }
 
 // Uses reports whether the template reads a name. A nil template reads none.
 func (t *Template) Uses(name string) bool {
-	return t != nil && anyRead([]*Template{t}, func(path []string, _ bool) bool { return path[0] == name })
+	return t != nil && anyRead([]*Template{t}, func(read jinja.Read) bool { return read.Path[0] == name })
 }
 
 // Reads reports whether any template uses the value at a path, by itself or as part of a larger one.
 func (w *Workflow) Reads(target ...string) bool {
-	uses := func(path []string, testOnly bool) bool {
-		path = w.Canonical(path)
+	uses := func(read jinja.Read) bool {
+		path := w.Canonical(read.Path)
 		shared := min(len(path), len(target))
-		return !testOnly && slices.Equal(path[:shared], target[:shared])
+		return !read.TestOnly && slices.Equal(path[:shared], target[:shared])
 	}
 	return anyRead(w.Templates, uses) || slices.ContainsFunc(w.AllSteps(), func(s *Step) bool { return anyRead(s.Templates, uses) })
 }
 
-func anyRead(templates []*Template, matches func(path []string, testOnly bool) bool) bool {
-	for _, template := range templates {
-		for _, t := range template.WithIncluded() {
-			for _, read := range t.Reads() {
-				if matches(read.Path, read.TestOnly) {
-					return true
-				}
-			}
-		}
-	}
-	return false
-}
-
-// Group returns the group or pattern of that name, which may be written inside a for_each.
-func (w *Workflow) Group(name string) *Step {
-	matches := func(s *Step) bool { return s != nil && s.Name.Value == name && (s.IsGroup() || s.IsPattern()) }
-	if step := w.Step(name); matches(step) {
-		return step
-	}
-	steps := w.AllSteps()
-	return steps[slices.IndexFunc(steps, matches)]
-}
-
-// ToolsOf returns an agent's tool list, or nil if it may use all tools.
-func (w *Workflow) ToolsOf(agent *Agent) []Text {
-	if agent.Tools != nil {
-		return agent.Tools
-	}
-	return w.Tools
+// anyRead reports whether a read matches, in the templates or in a file that they may include.
+func anyRead(templates []*Template, matches func(jinja.Read) bool) bool {
+	return slices.ContainsFunc(templates, func(t *Template) bool {
+		return t.Template != nil && slices.ContainsFunc(t.Reads(), matches) || anyRead(slices.Collect(maps.Values(t.Included)), matches)
+	})
 }
 
 // KeyOf returns the scalar that key_by names inside an item, as "id" or as "item.id".
@@ -191,62 +173,4 @@ func (f *ForEach) KeyOf(item value.Value) (value.Value, bool) {
 		}
 	}
 	return nil, false
-}
-
-// Use is an agent in the place where it runs.
-type Use struct {
-	Workflow *Workflow
-	Step     *Step
-	Agent    *Agent  // the step's own, its lead, or a substitute
-	Runtime  Runtime // with what the workflow inherits there
-	Certain  bool    // every run that does not fail comes to it
-}
-
-// Provider returns the provider object that the agent runs on.
-func (u Use) Provider() Provider { return u.Agent.Provider.Over(u.Runtime.Provider) }
-
-// Agents returns every agent that a run can come to, once for each provider that it can inherit.
-func (p *Program) Agents() []Use {
-	type place struct {
-		step     *Step
-		provider diag.Pos
-	}
-	var uses []Use
-	seen := map[place]bool{}
-	var visit func(w *Workflow, step *Step, runtime Runtime, certain bool)
-	visit = func(w *Workflow, step *Step, runtime Runtime, certain bool) {
-		if step == nil || seen[place{step, runtime.Provider.Pos}] {
-			return
-		}
-		seen[place{step, runtime.Provider.Pos}] = true
-		if lead := step.Lead(); lead != nil {
-			substitutes := w.Substitutes(lead)
-			for _, agent := range append([]*Agent{lead}, substitutes...) {
-				uses = append(uses, Use{w, step, agent, runtime, certain && substitutes == nil})
-			}
-		}
-		if step.Child != nil && step.Child.Workflow != nil {
-			child := step.Child.Workflow
-			visit(child, child.Step(child.EntryPoint.Value), child.Runtime.Over(runtime), certain)
-		}
-		for _, member := range w.Members(step) {
-			visit(w, member, runtime, certain && (step.Parallel != nil || step.Crew != nil))
-		}
-		exits := step.Exits()
-		for _, exit := range exits {
-			visit(w, w.Step(exit.To.Value), runtime, certain && len(exits) == 1)
-		}
-	}
-	root := p.Root()
-	visit(root, root.Step(root.EntryPoint.Value), root.Runtime, true)
-	return uses
-}
-
-// Isolates reports whether any part of the program works in a worktree.
-func (p *Program) Isolates() bool {
-	return slices.ContainsFunc(p.Workflows, func(w *Workflow) bool {
-		return w.Isolation != nil || slices.ContainsFunc(w.AllSteps(), func(s *Step) bool {
-			return s.ForEach != nil && s.ForEach.Isolation != nil || s.Child != nil && s.Child.Isolation != nil
-		})
-	})
 }

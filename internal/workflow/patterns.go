@@ -76,6 +76,19 @@ func (w *Workflow) Substitutes(agent *Agent) []*Agent {
 	return all
 }
 
+// StandIns returns the steps that a step's fallbacks name.
+func (w *Workflow) StandIns(step *Step) (others []*Step) {
+	if step.Agent == nil {
+		return nil
+	}
+	for _, fallback := range step.Agent.Fallbacks {
+		if other := w.Step(fallback.Agent.Value); other != nil {
+			others = append(others, other)
+		}
+	}
+	return others
+}
+
 // Crew runs a list of tasks, each by a role.
 type Crew struct {
 	Tasks              []CrewTask `key:"tasks,required"`
@@ -172,12 +185,14 @@ func (s *Step) Roles() []Text {
 		return s.Chat.Participants
 	case s.Supervisor != nil:
 		return s.Supervisor.Workers
+	case s.Crew != nil:
+		var roles []Text
+		for _, task := range s.Crew.Tasks {
+			roles = append(roles, task.Agent)
+		}
+		return roles
 	}
-	var roles []Text
-	for i := 0; s.Crew != nil && i < len(s.Crew.Tasks); i++ {
-		roles = append(roles, s.Crew.Tasks[i].Agent)
-	}
-	return roles
+	return nil
 }
 
 // Lead returns the agent that makes the step's own model calls, or nil if it makes none. The

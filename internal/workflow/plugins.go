@@ -187,11 +187,7 @@ func (p *plugin) decodeServers(n *document.Node) (servers Entries[MCPServer]) {
 		if !s.Has("type") && !s.Has("command") && s.Has("url") {
 			s.Type = "http"
 		}
-		needed := "url"
-		if s.Type == "stdio" {
-			needed = "command"
-		}
-		if !s.Has(needed) {
+		if needed := s.Needs(); !s.Has(needed) {
 			p.report.Errorf(entry.Name.Pos, "missing-key", "the server %q needs the key %q", entry.Name.Value, needed).
 				Hintf(`add it, or take the plugin with "mcp: false"`)
 		}

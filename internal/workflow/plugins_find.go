@@ -32,7 +32,8 @@ func (l *loader) findPlugin(entry Text, sources Entries[PluginSource]) *plugin {
 		known = append(known, name+"@"+other.Name.Value)
 	}
 	for _, candidate := range l.installedPlugins(entry.Pos) {
-		if known = append(known, candidate.name, candidate.name+"@"+candidate.market); candidate.name == name && (market == "" || market == candidate.market) {
+		known = append(known, candidate.name, candidate.name+"@"+candidate.market)
+		if candidate.name == name && (market == "" || market == candidate.market) {
 			found = append(found, candidate)
 		}
 	}

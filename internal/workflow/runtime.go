@@ -1,6 +1,7 @@
 package workflow
 
 import (
+	"cmp"
 	"reflect"
 	"slices"
 
@@ -101,22 +102,10 @@ func (p Provider) Over(outer Provider) Provider {
 // Config returns the object as a backend takes it.
 func (p Provider) Config() provider.Config {
 	return provider.Config{
-		Name: p.Name.Value, BaseURL: p.BaseURL, APIKey: p.APIKey, BearerToken: p.BearerToken + p.AuthToken,
+		Name: p.Name.Value, BaseURL: p.BaseURL, APIKey: p.APIKey, BearerToken: cmp.Or(p.BearerToken, p.AuthToken),
 		Type: p.Type, WireAPI: p.WireAPI, Headers: AsMap(p.Headers), AzureAPIVersion: p.Azure.APIVersion,
 		RuntimeURL: p.RuntimeURL, RuntimeToken: p.RuntimeToken,
 	}
-}
-
-// AsMap returns entries as a map, or nil if there are none.
-func AsMap[T any](entries Entries[T]) map[string]T {
-	if len(entries) == 0 {
-		return nil
-	}
-	m := make(map[string]T, len(entries))
-	for _, entry := range entries {
-		m[entry.Name.Value] = entry.Value
-	}
-	return m
 }
 
 // Checkpoint is accepted and not needed: every call is saved.
@@ -147,6 +136,14 @@ type MCPServer struct {
 	Headers   Entries[string] `key:"headers,secret"`
 	TimeoutMS int             `key:"timeout" min:"1"`
 	Tools     []string        `key:"tools"`
+}
+
+// Needs returns the key without which a server of its type cannot be reached.
+func (s MCPServer) Needs() string {
+	if s.Type == "stdio" {
+		return "command"
+	}
+	return "url"
 }
 
 // Servers returns the MCP servers that an agent may use: the runtime's, and those of its plugins.

@@ -14,11 +14,9 @@ import (
 // ReadSettings reads another file by the rules of a workflow: into a struct with the same tags,
 // with ${ENV}, !file and the same messages. The keeper resolves its secrets, and redacts them.
 func ReadSettings(path string, into any, lookupEnv func(string) (string, bool), report *diag.Report) *secret.Keeper {
-	bundle := &Bundle{Root: path, Dir: filepath.Dir(path), Mark: secret.NewMark(), Files: map[string]string{}, Folders: map[string][]string{}, Env: map[string]string{}}
-	if report.Sources == nil {
-		report.Sources = map[string]string{}
-	}
-	l := &loader{bundle: bundle, outside: &Outside{Dir: bundle.Dir, LookupEnv: lookupEnv}, report: report, program: &Program{Bundle: bundle, Literals: map[string]string{}}}
+	outside := &Outside{LookupEnv: lookupEnv}
+	bundle := outside.bundle(path)
+	l := newLoader(bundle, outside, report)
 	if text, err := l.read(path); err != nil {
 		report.Errorf(diag.Pos{File: path}, "file", "cannot read it: %v", err)
 	} else if root := document.Parse(path, text, report); root != nil && !root.Null() {

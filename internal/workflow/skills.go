@@ -4,16 +4,55 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 
 	"github.com/conductor/conductor/internal/diag"
 	"github.com/conductor/conductor/internal/document"
+	"github.com/conductor/conductor/internal/library"
 	"github.com/conductor/conductor/internal/provider"
 )
 
 // Skills reach every backend alike, as text ahead of the first prompt. This file decides what that
 // text is for each agent; skills_find.go and skills_file.go find and read the files.
+
+// Skills is an agent's list of skills. An entry with a template gives names from the library
+// when the agent runs: one, a list, or several between commas.
+type Skills struct {
+	Named  []Text // nil if the key is left out
+	Chosen []*Template
+}
+
+func (s *Skills) decode(d *decoder, n *document.Node, f field) {
+	items := n.Items
+	if n.Kind == document.Scalar && hasSyntax(n.Text) {
+		items = []*document.Node{n}
+	} else if !d.expect(n, document.List, f) {
+		return
+	}
+	s.Named = []Text{}
+	for _, item := range items {
+		if hasSyntax(item.Text) {
+			var chooser Template
+			d.decode(item, reflect.ValueOf(&chooser).Elem(), f)
+			if chooser.node != nil { // else it could not be read
+				s.Chosen = append(s.Chosen, &chooser)
+			}
+		} else {
+			var name Text
+			d.decode(item, reflect.ValueOf(&name).Elem(), f)
+			s.Named = append(s.Named, name)
+		}
+	}
+}
+
+// Skill is a library's skill, ready to go ahead of a prompt.
+type Skill struct {
+	Text string
+	Dirs []string
+}
 
 // shelf holds what has been read or composed, since many agents share few skills.
 type shelf struct {
@@ -66,6 +105,24 @@ func (l *loader) equip(w *Workflow, r *Runtime) {
 			l.report.Warnf(step.At("tools"), "skill", "agent %q is told to read %q when it needs it, but has no tool to read files", step.Name.Value, first.file).
 				Hintf(`add "read" to its "tools", or give it "skills" and "plugins" lists of its own`)
 		}
+	}
+}
+
+// pinLibrarySkills reads every skill that a template could choose.
+func (l *loader) pinLibrarySkills(r *Runtime, chooser *Template) {
+	if l.program.Skills != nil {
+		return
+	}
+	l.program.Skills = map[string]Skill{}
+	reader := l.library()
+	if reader.Dir == "" {
+		l.report.Errorf(chooser.Pos(), "skill", "a template chooses among the skills of a library, and there is none").
+			Hintf("put them in %s", filepath.Join(library.Folder, "skills"))
+		return
+	}
+	for _, name := range reader.SkillNames() {
+		k := l.kit(r, []Text{{name, chooser.Pos()}}, nil, nil, Origin{Pos: chooser.Pos()})
+		l.program.Skills[name] = Skill{k.text, k.dirs}
 	}
 }
 

@@ -57,15 +57,14 @@ func (l *loader) skill(file, pluginRoot string, from diag.Pos, severity diag.Sev
 	l.shelf.skills[key] = s
 
 	parts := library.SplitMarkdown(text)
-	head, body, closed := parts.Head, parts.Body, parts.Closed
-	if !closed {
+	if !parts.Closed {
 		l.report.Warnf(s.pos(), "skill", "the front matter never ends, so it is taken as part of the text").Hintf(`end it with a line "---"`)
 	}
 	name := filepath.Base(dir)
 	if !isSkillFile(file) {
 		name = strings.TrimSuffix(strings.TrimSuffix(filepath.Base(file), ".md"), ".agent")
 	}
-	s.name, s.description, s.body = cmp.Or(frontMatter(head, "name"), name), frontMatter(head, "description"), strings.TrimSpace(body)
+	s.name, s.description, s.body = cmp.Or(frontMatter(parts.Head, "name"), name), frontMatter(parts.Head, "description"), strings.TrimSpace(parts.Body)
 	if s.body == "" {
 		l.report.Warnf(s.pos(), "skill", "%q holds no instructions", s.name).Hintf("write them below the front matter")
 	}

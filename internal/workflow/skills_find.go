@@ -149,14 +149,16 @@ func (l *loader) discover(d SkillDiscovery) (skills []*skill) {
 	byName := map[string]*skill{}
 	for _, dir := range dirs {
 		for _, file := range l.checkedSkillFilesBelow(dir, pos) {
-			if known = append(known, folderName(file)); slices.Contains(d.Exclude, folderName(file)) {
+			known = append(known, folderName(file))
+			if slices.Contains(d.Exclude, folderName(file)) {
 				continue
 			}
 			s := l.skill(file, "", pos, diag.Warning)
 			if s == nil {
 				continue
 			}
-			switch known = append(known, s.name); {
+			known = append(known, s.name)
+			switch {
 			case slices.Contains(d.Exclude, s.name):
 			case byName[s.name] == nil:
 				skills, byName[s.name] = append(skills, s), s

@@ -56,10 +56,13 @@ func (s *Step) Schema() *schema.Field {
 
 // Branches counts the step's routes, or a gate's ways on.
 func (s *Step) Branches() int {
-	if s.Gate != nil {
-		return len(s.Gate.Options) + min(len(s.Gate.OnTimeout.Value), 1)
+	switch {
+	case s.Gate == nil:
+		return len(s.Routes)
+	case s.Gate.OnTimeout.Value != "":
+		return len(s.Gate.Options) + 1
 	}
-	return len(s.Routes)
+	return len(s.Gate.Options)
 }
 
 // Exit is one way on from a step.

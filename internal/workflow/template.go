@@ -84,8 +84,8 @@ func (t *Template) Brief() string {
 		return ""
 	}
 	text := strings.Join(strings.Fields(t.Source), " ")
-	if t.Template != nil && t.Lone() && !t.Bare {
-		text = strings.TrimSpace(text[2 : len(text)-2])
+	if t.Template != nil && t.Lone() && !t.Bare && strings.HasPrefix(text, "{{") && strings.HasSuffix(text, "}}") {
+		text = strings.TrimSpace(strings.Trim(text[2:len(text)-2], "+-")) // those only control white space
 	}
 	return text
 }
@@ -106,17 +106,8 @@ func (t *Template) Render(scope jinja.Scope) (string, error) {
 	})
 }
 
-// WithIncluded returns the template and those that it may include, leaving out broken ones.
-func (t *Template) WithIncluded() []*Template {
-	all := []*Template{t}
-	for _, included := range t.Included {
-		all = append(all, included)
-	}
-	return slices.DeleteFunc(all, func(t *Template) bool { return t.Template == nil })
-}
-
 var dottedPath = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^([\pL_][\pL\pN_-]*)((?:\.[^.\s\[\]()|]+)*)$`)
+	return regexp.MustCompile(`^[\pL_][\pL\pN_-]*(\.[^.\s\[\]()|]+)*$`)
 })
 
 func (t *Template) decode(d *decoder, n *document.Node, f field) {
@@ -140,10 +131,10 @@ func (t *Template) decode(d *decoder, n *document.Node, f field) {
 
 func (d *decoder) parse(t *Template, path bool) {
 	var err error
-	switch parts := dottedPath().FindStringSubmatch(t.Source); {
+	switch {
 	case !t.Bare:
 		t.Template, err = jinja.Parse(t.Source)
-	case path && parts != nil && strings.Contains(t.Source, "-"):
+	case path && strings.Contains(t.Source, "-") && dottedPath().MatchString(t.Source):
 		// In a dotted path a hyphen is part of a name, not a minus.
 		expression := Root
 		for _, name := range strings.Split(t.Source, ".") {
@@ -166,10 +157,6 @@ func (d *decoder) parse(t *Template, path bool) {
 		d.report.Errorf(t.Locate(err), "template-syntax", "%v", err)
 	}
 }
-
-// Root is the name under which templates see their whole scope, for a step whose own name is not
-// an identifier: {{ steps['find-files'].output }}.
-const Root = "steps"
 
 // loadIncludes pins every file that a prompt may include. With a computed name that is any file
 // in the prompt's folder.
@@ -210,4 +197,15 @@ func (d *decoder) loadIncludes(prompt, t *Template) {
 			d.loadIncludes(prompt, included)
 		}
 	}
+}
+
+// verbatim returns a template that gives text as it is. A library's instructions also go to the
+// coding CLIs, so braces and dollars in them mean nothing.
+func verbatim(text string, at diag.Pos) *Template {
+	t := &Template{Source: text, Keys: []string{"system_prompt"}, node: &document.Node{Pos: at}}
+	if hasSyntax(text) {
+		t.Source = "{{ " + value.JSON(text) + " }}"
+	}
+	t.Template, _ = jinja.Parse(t.Source) // it is plain text, or one string
+	return t
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 	"time"
 	_ "time/tzdata" // Windows and small containers have no zone files
@@ -30,9 +29,6 @@ func (t Trigger) Location() (*time.Location, error) {
 	return zone, nil
 }
 
-// sunday matches a 7 that ends a part of the weekday field, where the parser knows only 0.
-var sunday = regexp.MustCompile(`^(?:([0-7])-)?7$`)
-
 // Schedule returns the times at which a cron trigger fires.
 func (t Trigger) Schedule() (cron.Schedule, error) {
 	zone, err := t.Location()
@@ -44,11 +40,11 @@ func (t Trigger) Schedule() (cron.Schedule, error) {
 		return nil, fmt.Errorf(`%.60q is not a schedule; write minute, hour, day, month and weekday, as in "0 8 * * 1"`, t.Cron.Value)
 	}
 	days := strings.Split(fields[4], ",")
-	for i, part := range days {
-		if match := sunday.FindStringSubmatch(part); match != nil {
-			if days[i] = "0"; match[1] != "" && match[1] != "7" {
-				days[i] += "," + match[1] + "-6"
-			}
+	for i, part := range days { // the parser knows Sunday only as 0
+		if part == "7" || part == "7-7" {
+			days[i] = "0"
+		} else if from, toSunday := strings.CutSuffix(part, "-7"); toSunday {
+			days[i] = "0," + from + "-6"
 		}
 	}
 	fields[4] = strings.Join(days, ",")

@@ -2,7 +2,6 @@ package workflow
 
 import (
 	"cmp"
-	"maps"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -11,28 +10,12 @@ import (
 
 	"github.com/conductor/conductor/internal/diag"
 	"github.com/conductor/conductor/internal/document"
-	"github.com/conductor/conductor/internal/jinja"
 	"github.com/conductor/conductor/internal/library"
-	"github.com/conductor/conductor/internal/provider"
-	"github.com/conductor/conductor/internal/value"
 )
 
 // AgentKeys returns the keys of an agent step, which a library's agent may have too.
 func AgentKeys() []string {
 	return slices.Concat(keysOf(reflect.TypeFor[Step]()), keysOf(reflect.TypeFor[Agent]()))
-}
-
-// pinnedSource lets the library read through the loader, so that a run pins what it uses.
-type pinnedSource struct{ *loader }
-
-func (s pinnedSource) ReadFile(path string) (string, error) { return s.read(path) }
-
-func (s pinnedSource) List(dir string) []string {
-	key := dir + "|/"
-	if _, pinned := s.bundle.Folders[key]; !pinned && s.outside != nil {
-		s.bundle.Folders[key] = library.Disk(s.bundle.Dir).List(dir)
-	}
-	return s.bundle.Folders[key]
 }
 
 // library returns the reader of the program's library. Its Dir is empty if there is none.
@@ -50,24 +33,10 @@ func findLibrary(b *Bundle, chosen string) string {
 		return filepath.Clean(chosen)
 	}
 	found := cmp.Or(library.Find(disk, filepath.Dir(b.Abs(b.Root))), library.Find(disk, b.Dir))
-	if relative, err := filepath.Rel(b.Dir, found); err == nil && filepath.IsLocal(relative) {
+	if relative, err := filepath.Rel(b.Dir, found); found != "" && err == nil && filepath.IsLocal(relative) {
 		return relative
 	}
 	return found
-}
-
-// ModelOn returns the model that a name means on a backend. In a project with a library the name
-// may be a tier, and one that has no model there gives "", for the backend's default.
-func (p *Program) ModelOn(backend, name string) string {
-	if p.Bundle.Library == "" {
-		return name
-	}
-	about, _ := provider.Lookup(backend)
-	model := p.Models.For(name, cmp.Or(about.Name, backend))
-	if model == "" && about.Name == "claude-code" && library.Models(nil).IsTier(name) {
-		return name // the usual tiers are its own aliases
-	}
-	return model
 }
 
 // Assistant is the agent that "uses" always finds. A library's agent of that name takes its place.
@@ -158,70 +127,6 @@ func withDefaults(step *document.Node, agent *library.Agent, models library.Mode
 		entry.Value = &output
 	}
 	return &merged
-}
-
-// verbatim returns a template that gives text as it is. A library's instructions also go to the
-// coding CLIs, so braces and dollars in them mean nothing.
-func verbatim(text string, at diag.Pos) *Template {
-	t := &Template{Source: text, Keys: []string{"system_prompt"}, node: &document.Node{Pos: at}}
-	if hasSyntax(text) {
-		t.Source = "{{ " + value.JSON(text) + " }}"
-	}
-	t.Template, _ = jinja.Parse(t.Source) // it is plain text, or one string
-	return t
-}
-
-// Skills is an agent's list of skills. An entry with a template gives names from the library
-// when the agent runs: one, a list, or several between commas.
-type Skills struct {
-	Named  []Text // nil if the key is left out
-	Chosen []*Template
-}
-
-func (s *Skills) decode(d *decoder, n *document.Node, f field) {
-	items := n.Items
-	if n.Kind == document.Scalar && hasSyntax(n.Text) {
-		items = []*document.Node{n}
-	} else if !d.expect(n, document.List, f) {
-		return
-	}
-	s.Named = []Text{}
-	for _, item := range items {
-		if hasSyntax(item.Text) {
-			s.Chosen = append(s.Chosen, nil)
-			d.decode(item, reflect.ValueOf(&s.Chosen[len(s.Chosen)-1]).Elem(), f)
-		} else {
-			s.Named = append(s.Named, Text{})
-			d.decode(item, reflect.ValueOf(&s.Named[len(s.Named)-1]).Elem(), f)
-		}
-	}
-}
-
-// Skill is a library's skill, ready to go ahead of a prompt.
-type Skill struct {
-	Text string
-	Dirs []string
-}
-
-// SkillNames lists the skills that a template may choose.
-func (p *Program) SkillNames() []string { return slices.Sorted(maps.Keys(p.Skills)) }
-
-// pinLibrarySkills reads every skill that a template could choose.
-func (l *loader) pinLibrarySkills(r *Runtime, chooser *Template) {
-	if l.program.Skills != nil {
-		return
-	}
-	l.program.Skills = map[string]Skill{}
-	reader := l.library()
-	if reader.Dir == "" {
-		l.report.Errorf(chooser.Pos(), "skill", "a template chooses among the skills of a library, and there is none").
-			Hintf("put them in %s", filepath.Join(library.Folder, "skills"))
-		return
-	}
-	for _, name := range reader.SkillNames() {
-		k := l.kit(r, []Text{{name, chooser.Pos()}}, nil, nil, Origin{Pos: chooser.Pos()})
-		l.program.Skills[name] = Skill{k.text, k.dirs}
-	}
 }
 
 // checkLibrary reports a --source that is not there.

@@ -5,6 +5,8 @@
 package workflow
 
 import (
+	"slices"
+
 	"github.com/conductor/conductor/internal/diag"
 	"github.com/conductor/conductor/internal/schema"
 	"github.com/conductor/conductor/internal/value"
@@ -116,16 +118,14 @@ type Output struct{ *schema.Field }
 func (w *Workflow) Step(name string) *Step { return w.steps[name] }
 
 // Steps returns the steps and groups that a route can name.
-func (w *Workflow) Steps() []*Step {
-	return append(append(append([]*Step{}, w.Agents...), w.Groups...), w.FanOuts...)
-}
+func (w *Workflow) Steps() []*Step { return slices.Concat(w.Agents, w.Groups, w.FanOuts) }
 
-// AllSteps returns Steps and the steps written inside them.
+// AllSteps returns Steps, and then the steps written inside them, at any depth.
 func (w *Workflow) AllSteps() []*Step {
 	steps := w.Steps()
-	for _, step := range steps {
-		if step.ForEach != nil && step.ForEach.Agent != nil {
-			steps = append(steps, step.ForEach.Agent)
+	for i := 0; i < len(steps); i++ {
+		if loop := steps[i].ForEach; loop != nil && loop.Agent != nil {
+			steps = append(steps, loop.Agent)
 		}
 	}
 	return steps
@@ -152,6 +152,25 @@ func (w *Workflow) Members(group *Step) []*Step {
 		members = append(members, group.ForEach.Agent)
 	}
 	return members
+}
+
+// Group returns the group or pattern of that name, which may be written inside a for_each.
+// There must be one.
+func (w *Workflow) Group(name string) *Step {
+	matches := func(s *Step) bool { return s != nil && s.Name.Value == name && (s.IsGroup() || s.IsPattern()) }
+	if step := w.Step(name); matches(step) {
+		return step
+	}
+	steps := w.AllSteps()
+	return steps[slices.IndexFunc(steps, matches)]
+}
+
+// ToolsOf returns an agent's tool list, or nil if it may use all tools.
+func (w *Workflow) ToolsOf(agent *Agent) []Text {
+	if agent.Tools != nil {
+		return agent.Tools
+	}
+	return w.Tools
 }
 
 // Origin records where a block and its keys were written.
@@ -206,3 +225,15 @@ func (Entry[T]) entry() {}
 
 // Entries is a map whose keys the user chooses, in the order written.
 type Entries[T any] []Entry[T]
+
+// AsMap returns entries as a map, or nil if there are none.
+func AsMap[T any](entries Entries[T]) map[string]T {
+	if len(entries) == 0 {
+		return nil
+	}
+	m := make(map[string]T, len(entries))
+	for _, entry := range entries {
+		m[entry.Name.Value] = entry.Value
+	}
+	return m
+}
