@@ -26,7 +26,10 @@ var (
 	either = engine.Question{Kind: engine.FormQuestion, Step: "ask", Options: options, FreeText: true, Multiline: true}
 	dialog = engine.Question{Kind: engine.DialogQuestion, Step: "chat", FreeText: true}
 	open   = engine.Question{Kind: engine.FormQuestion, Step: "ask", FreeText: true, Options: []engine.Option{{Label: "Skip", Value: engine.Skip}}}
-	limit  = engine.Question{Kind: engine.LimitQuestion, Step: "draft", Prompt: "Go on?", Limit: 10}
+	review = engine.Question{Kind: engine.ReviewQuestion, Step: "draft", Prompt: "Flagged:\n``````\nwhy\n``````\n\n``````\na\n```\nb\n``````", Options: []engine.Option{
+		{Value: "edit", PromptFor: "new text", Multiline: true}, {Value: "send_back", PromptFor: "feedback", Multiline: true},
+	}}
+	limit = engine.Question{Kind: engine.LimitQuestion, Step: "draft", Prompt: "Go on?", Limit: 10}
 )
 
 type askCase struct {
@@ -166,6 +169,8 @@ func TestAskLive(t *testing.T) {
 		{"up and down", either, "|4|\r|ab|\r|c|\x1b[A|x|\x1b[B|y|\x04", "", "axb\ncy", nil},
 		{"empty text", dialog, "|\r|a|\r", "", "a", nil},
 		{"back to the menu", gate, "|2|\r|a|\x1b|1|\r", "yes", "", nil},
+		{"an edit starts from the output", review, "|\r|!|\x04", "edit", "a\n```\nb!", nil},
+		{"each choice has its own text", review, "|\r|!|\x1b|2|\r|no|\x04", "send_back", "no", nil},
 		{"later", gate, "|\x1b|\r", "", "", ErrNobody},
 		{"interrupt", dialog, "|a|\x03", "", "", ErrInterrupted},
 		{"limit", limit, "|x|\r|12|\r", "", "12", nil},

@@ -18,7 +18,7 @@ type form struct {
 	cursor  int
 	digits  string // the number being typed in the menu
 	typing  bool
-	editor  editor
+	editors []editor // one for each entry, so that a text goes only with the choice that it was typed for
 	problem string
 
 	done   bool
@@ -30,9 +30,12 @@ func newForm(q engine.Question) *form {
 	if q.Kind == engine.LimitQuestion {
 		q.Options, q.Multiline = nil, false
 	}
-	f := &form{q: q, typing: len(q.Options) == 0}
-	for _, option := range q.Options {
+	f := &form{q: q, typing: len(q.Options) == 0, editors: make([]editor, len(q.Options)+1)}
+	for i, option := range q.Options {
 		f.entries = append(f.entries, optionLabel(option))
+		if q.Kind == engine.ReviewQuestion && option.Value == "edit" {
+			f.editors[i].press(key{text: flagged(q.Prompt)})
+		}
 	}
 	if q.FreeText && !f.typing {
 		f.entries = append(f.entries, "Write your own answer…")
@@ -44,10 +47,24 @@ func newForm(q engine.Question) *form {
 	return f
 }
 
+// flagged returns the output that a review is about. It ends the prompt, between two fences that
+// do not occur in it.
+func flagged(prompt string) string {
+	end := strings.LastIndex(prompt, "\n")
+	opening := prompt[end+1:] + "\n"
+	start := strings.LastIndex(prompt[:max(end, 0)], opening)
+	if start < 0 || !strings.HasPrefix(opening, "```") {
+		return ""
+	}
+	return prompt[start+len(opening) : end]
+}
+
 // waysOut are the options that follow the choices of a form's question.
 var waysOut = []string{engine.Back, engine.Skip, engine.SkipAll, engine.Abort}
 
 func (f *form) fail(err error) { f.done, f.err = true, err }
+
+func (f *form) editor() *editor { return &f.editors[f.cursor] }
 
 func (f *form) free() bool { return f.cursor == len(f.q.Options) }
 
@@ -117,12 +134,12 @@ func (f *form) edit(k key) {
 	_, multiline := f.field()
 	enter := k.name == "enter"
 	switch {
-	case multiline && enter && f.editor.cutFinalDot(), multiline && k.name == "ctrl+d", !multiline && enter:
-		f.submit(strings.TrimRight(f.editor.String(), "\n"))
+	case multiline && enter && f.editor().cutFinalDot(), multiline && k.name == "ctrl+d", !multiline && enter:
+		f.submit(strings.TrimRight(f.editor().String(), "\n"))
 	case enter:
-		f.editor.press(key{text: "\n"})
+		f.editor().press(key{text: "\n"})
 	default:
-		f.editor.press(k)
+		f.editor().press(k)
 	}
 }
 
@@ -131,7 +148,7 @@ func (f *form) submit(text string) {
 	case f.q.Kind == engine.LimitQuestion:
 		answer, err := resolve(f.q, text)
 		if err != nil {
-			f.problem, f.editor = Line(err.Error()), editor{}
+			f.problem, *f.editor() = Line(err.Error()), editor{}
 			return
 		}
 		f.answer = answer
@@ -172,7 +189,7 @@ func (f *form) view(t theme, width, height int) frame {
 	var view frame
 	if f.typing {
 		name, _ := f.field()
-		text := f.editor.view(width-3, room-1)
+		text := f.editor().view(width-3, room-1)
 		view = frame{
 			lines:  append([]string{"  " + t.paint(bold, name)}, hang(t.paint(accent, "›")+" ", "  ", text.lines)...),
 			row:    text.row + 1,

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/conductor/conductor/internal/diag"
@@ -260,10 +261,10 @@ func (p *progress) route(e engine.Event) {
 
 // limitKey is the key of the question at max_iterations, which comes between two steps and is
 // never followed by an Answered event.
-var limitKey = regexp.MustCompile(`(^|/)cap\d+$`)
+var limitKey = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(^|/)cap\d+$`) })
 
 func (p *progress) wait(at time.Time, e engine.Event) {
-	if limitKey.MatchString(e.Key) {
+	if limitKey().MatchString(e.Key) {
 		return
 	}
 	s := p.find(engine.Event{Key: cmp.Or(e.Parent, e.Key), Name: e.Name})

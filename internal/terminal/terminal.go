@@ -19,6 +19,7 @@ import (
 	"github.com/charmbracelet/x/term"
 
 	"github.com/conductor/conductor/internal/engine"
+	"github.com/conductor/conductor/internal/proc"
 )
 
 // Level says how much of a run is shown. Questions are shown at every level.
@@ -80,8 +81,8 @@ func New(o Options) *UI {
 		out:      o.Err,
 		keyboard: asTerminal(o.In),
 		visible:  display != nil,
-		termName: getenv(o.Environ, "TERM"),
-		theme:    theme{color: getenv(o.Environ, "NO_COLOR") == ""},
+		termName: proc.Getenv(o.Environ, "TERM"),
+		theme:    theme{color: proc.Getenv(o.Environ, "NO_COLOR") == ""},
 		input:    newLineReader(o.In),
 	}
 	u.open, u.shut = context.WithCancel(context.Background())
@@ -185,13 +186,4 @@ func windowSize(file *os.File) (width, height int) {
 		return 80, 24
 	}
 	return width, height
-}
-
-func getenv(environ []string, name string) (text string) {
-	for _, entry := range environ {
-		if rest, ok := strings.CutPrefix(entry, name+"="); ok {
-			text = rest
-		}
-	}
-	return text
 }
