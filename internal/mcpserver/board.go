@@ -4,12 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/conductor/conductor/internal/engine"
-	"github.com/conductor/conductor/internal/history"
 	"github.com/conductor/conductor/internal/local"
 	"github.com/conductor/conductor/internal/store"
 	"github.com/conductor/conductor/internal/value"
@@ -101,34 +99,4 @@ func handoffs(report *local.Report) (notes []store.Note) {
 		}
 	}
 	return notes
-}
-
-type searchArgs struct {
-	Text  string `json:"text" jsonschema:"words that must all be in a message; nothing in it is syntax"`
-	Limit int    `json:"limit,omitempty" jsonschema:"at most this many; 10 by default, up to 50"`
-}
-
-type hit struct {
-	CLI     string    `json:"cli"`
-	Session string    `json:"session"`
-	Role    string    `json:"role"`
-	Time    time.Time `json:"time,omitzero"`
-	Snippet string    `json:"snippet"`
-}
-
-type hitList struct {
-	Hits []hit `json:"hits"`
-}
-
-func (s *server) search(_ context.Context, in searchArgs) (hitList, error) {
-	const usual, most = 10, 50
-	list := hitList{Hits: []hit{}}
-	if in.Limit > most {
-		return list, fmt.Errorf("the limit may be up to %d; add words to narrow the search", most)
-	}
-	found, err := history.Search(s.Store, history.Query{Text: in.Text, Project: s.Project, Limit: cmp.Or(in.Limit, usual)})
-	for _, h := range found {
-		list.Hits = append(list.Hits, hit{h.CLI, h.Session, h.Role, h.Time, h.Snippet})
-	}
-	return list, err
 }

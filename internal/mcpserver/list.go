@@ -12,6 +12,7 @@ import (
 
 	"github.com/conductor/conductor/internal/diag"
 	"github.com/conductor/conductor/internal/library"
+	"github.com/conductor/conductor/internal/local"
 	"github.com/conductor/conductor/internal/store"
 	"github.com/conductor/conductor/internal/value"
 	"github.com/conductor/conductor/internal/workflow"
@@ -40,7 +41,8 @@ func (s *server) listWorkflows(context.Context, struct{}) (workflowList, error) 
 		program, err := s.load(path, true, report)
 		if err == nil {
 			root := program.Root()
-			entry.Name, entry.Description, entry.Inputs = root.Name, program.Bundle.Mark.Show(root.Description), inputSchema(root)
+			entry.Name, entry.Description, entry.Inputs = root.Name, root.Description, inputSchema(root)
+			entry = local.Show(program.Bundle.Mark, entry)
 			err = report.Err()
 		}
 		if err != nil {

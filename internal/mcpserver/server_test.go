@@ -158,3 +158,11 @@ func TestHistoryIsThisProjects(t *testing.T) {
 	c.refuses("nothing to search", "history_search", args{"text": " "})
 	c.refuses("up to 50", "history_search", args{"text": "a", "limit": 51})
 }
+
+func TestAListedWorkflowNamesItsSecretsPlainly(t *testing.T) {
+	c := newClient(t, `-- w.yaml --
+workflow: {name: w, entry_point: a, input: {auth: {type: string, default: "${DEPLOY_TOKEN}"}}}
+agents: [{name: a, type: set, value: 1}]
+`)
+	c.holds(c.text("workflow_list", args{}), `"default":"${DEPLOY_TOKEN}"`)
+}

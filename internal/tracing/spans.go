@@ -135,12 +135,12 @@ func (t *Tracer) start(parent *node, name string, kind trace.SpanKind, at time.T
 	return span
 }
 
-var itemLabel = regexp.MustCompile(`\[[^\]]*\]`)
+var itemLabel = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\[[^\]]*\]`) })
 
 func (t *Tracer) startStep(at time.Time, e engine.Event) {
 	key := e.Key
 	if !t.content { // a model may have written an item's label
-		key = itemLabel.ReplaceAllString(key, "[*]")
+		key = itemLabel().ReplaceAllString(key, "[*]")
 	}
 	operation, attributes := e.Kind, []attribute.KeyValue{stepKey.String(clean(key)), stepType.String(e.Kind)}
 	switch e.Kind {
