@@ -33,9 +33,9 @@ func (a *app) answerCommand() *cobra.Command {
 				return usagef(`missing CHOICE; "conductor runs show %s" lists the options`, args[0])
 			}
 			if f.temporal.wanted() {
-				return a.answerOnTemporal(command, args[0], append(args, "")[1], &f)
+				return a.answerOnTemporal(command, args[0], optional(args, 1), &f)
 			}
-			return withStore(func(s *store.Store) error { return a.answer(command, s, args[0], append(args, "")[1], &f) })
+			return withStore(func(s *store.Store) error { return a.answer(command, s, args[0], optional(args, 1), &f) })
 		},
 	}
 	command.Flags().StringVar(&f.text, "text", "", "the `TEXT` that the option asks for, or an answer in your own words; - reads stdin")
@@ -134,25 +134,4 @@ func pickWait(run store.Run, waits []local.Wait, key, flags string) (_ local.Wai
 		err = fmt.Errorf("%d questions wait, so --key must name one", len(matched))
 	}
 	return local.Wait{}, fmt.Errorf("%w:\n%s", err, strings.TrimRight(answerCommands(run.ID, flags, waits), "\n"))
-}
-
-func completeAnswers(command *cobra.Command, args []string, typed string) (choices []string, _ cobra.ShellCompDirective) {
-	if len(args) != 1 {
-		return completeRuns(store.Waiting)(command, args, typed)
-	}
-	_ = withStore(func(s *store.Store) error { // completion has nowhere to report to
-		run, err := s.Run(args[0])
-		if err != nil {
-			return err
-		}
-		waits, _ := local.Waits(s, run)
-		wait, err := pickWait(run, waits, command.Flag("key").Value.String(), "")
-		for _, option := range wait.Options {
-			if quote(option.Value) == option.Value {
-				choices = append(choices, option.Value)
-			}
-		}
-		return err
-	})
-	return choices, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveKeepOrder
 }

@@ -8,12 +8,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
 	"os/signal"
 	"path/filepath"
 	"runtime"
 	"runtime/debug"
-	"slices"
 	"strings"
 	"syscall"
 
@@ -48,7 +48,8 @@ type app struct {
 	in          io.Reader
 	out, errOut io.Writer
 	dir         string
-	source      string // the library, if a flag names it
+	source      string          // the library, if a flag names it
+	interrupted <-chan struct{} // closed at Ctrl-C
 
 	verbose, quiet, silent bool
 }
@@ -70,6 +71,7 @@ func Main() int {
 }
 
 func (a *app) execute(ctx context.Context, args []string) int {
+	a.interrupted = ctx.Done()
 	root := a.root()
 	parsed := false
 	root.PersistentPreRunE = func(*cobra.Command, []string) error {
@@ -118,10 +120,10 @@ func (a *app) root() *cobra.Command {
 		commands []*cobra.Command
 	}{
 		{"Run", []*cobra.Command{a.runCommand(), a.resumeCommand(), a.answerCommand(), a.runsCommand()}},
-		{"Write", slices.Concat(a.catalogCommands(), []*cobra.Command{a.validateCommand(), a.testCommand(), a.showCommand(), a.graphCommand(), a.schemaCommand()})},
-		{"Coding CLIs", slices.Concat(a.libraryCommands(), a.mcpCommands(), a.historyCommands())},
-		{"Teams and many machines", slices.Concat(a.serveCommands(), a.workerCommands())},
-		{"Set up", a.doctorCommands()},
+		{"Write", []*cobra.Command{a.initCommand(), a.templatesCommand(), a.validateCommand(), a.testCommand(), a.showCommand(), a.graphCommand(), a.schemaCommand()}},
+		{"Coding CLIs", []*cobra.Command{a.compileCommand(), a.importCommand(), a.mcpCommand(), a.setupCommand(), a.historyCommand()}},
+		{"Teams and many machines", []*cobra.Command{a.serveCommand(), a.usersCommand(), a.workerCommand()}},
+		{"Set up", []*cobra.Command{a.doctorCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title + ":"})
 		for _, command := range group.commands {
@@ -177,6 +179,11 @@ func (a *app) warnf(format string, args ...any) {
 	if !a.silent {
 		a.sayf("warning: "+format, args...)
 	}
+}
+
+// logger writes to stderr, for the commands that run unattended.
+func (a *app) logger(level slog.Level) *slog.Logger {
+	return slog.New(slog.NewTextHandler(a.errOut, &slog.HandlerOptions{Level: level}))
 }
 
 // printf writes part of a report to stdout.

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -21,7 +20,7 @@ import (
 type compileFlags struct {
 	compile.Options
 	check, clean, dryRun, force bool
-	source, output              string
+	output                      string
 }
 
 func (a *app) compileCommand() *cobra.Command {
@@ -31,12 +30,12 @@ func (a *app) compileCommand() *cobra.Command {
 		RunE: func(command *cobra.Command, _ []string) error { return a.compile(f, command.Flags()) },
 	}
 	flags := command.Flags()
-	flags.StringSliceVar(&f.Targets, "target", nil, "the `CLIs` to write for: claude, copilot, gemini or all (the default); also --platform")
+	targetFlag(command, &f.Targets, "the `CLIs` to write for: claude, copilot, gemini or all (the default); also --platform")
 	flags.BoolVar(&f.check, "check", false, "change nothing, and fail if a compile would")
 	flags.BoolVar(&f.clean, "clean", false, "take back all that compile wrote")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "list the changes without making them")
-	flags.BoolVar(&f.force, "force", false, "overwrite files that were edited or written by hand")
-	flags.StringVar(&f.source, "source", "", "the library's `FOLDER` (default: the nearest .conductor)")
+	flags.BoolVar(&f.force, "force", false, "overwrite what was edited or written by hand")
+	a.sourceFlag(command)
 	flags.StringVarP(&f.output, "output", "o", "", "the `FOLDER` to write in (default: the library's project; with --source, this folder)")
 	flags.BoolVar(&f.User, "user", false, "write in your home folder, for all your projects")
 	flags.BoolVar(&f.VSCodeHandoffs, "vscode-handoffs", false, "give Copilot's agents handoff buttons, which only VS Code reads")
@@ -47,38 +46,15 @@ func (a *app) compileCommand() *cobra.Command {
 		}
 		return pflag.NormalizedName(name)
 	})
-	_ = command.RegisterFlagCompletionFunc("target", cobra.FixedCompletions(targetChoices, cobra.ShellCompDirectiveNoFileComp))
 	return command
 }
 
-var targetChoices = append(slices.Clone(library.Targets), "all")
-
-// parseTargets checks the names of CLIs, of which "all" is every one.
-func parseTargets(flag string, names []string) ([]string, error) {
-	var targets []string
-	for _, name := range names {
-		switch name = strings.TrimSpace(name); {
-		case name == "all":
-			targets = append(targets, library.Targets...)
-		case slices.Contains(library.Targets, name):
-			targets = append(targets, name)
-		default:
-			return nil, usagef("%s cannot be %q; %s", flag, name, diag.Suggestion(name, targetChoices))
-		}
-	}
-	return targets, nil
-}
-
-func (a *app) compile(f compileFlags, given *pflag.FlagSet) (err error) {
-	if f.Targets, err = parseTargets("--target", f.Targets); err != nil {
+func (a *app) compile(f compileFlags, given *pflag.FlagSet) error {
+	dir, err := a.library()
+	if err != nil {
 		return err
-	}
-	if given.Changed("target") && f.Targets == nil {
-		return usagef("--target needs %s", diag.Or(targetChoices))
-	}
-	dir := a.findLibrary(f.source)
-	if dir == "" && (!f.clean || f.source != "") {
-		return fmt.Errorf("found no library in %q\nwrite %s/agents/NAME.md, or start from a CLI's files with \"conductor import --from claude\"", cmp.Or(f.source, a.dir), library.Folder)
+	} else if dir == "" && !f.clean {
+		return fmt.Errorf("found no library in %q\nwrite %s/agents/NAME.md, or start from a CLI's files with \"conductor import --from claude\"", a.dir, library.Folder)
 	}
 	f.Disk = library.Disk(a.dir)
 	root, err := a.outputFolder(f, dir)
@@ -119,6 +95,7 @@ func (a *app) compile(f compileFlags, given *pflag.FlagSet) (err error) {
 	return nil
 }
 
+// firstList returns the first list that is not empty.
 func firstList(lists ...[]string) []string {
 	return lists[slices.IndexFunc(lists, func(list []string) bool { return len(list) > 0 })]
 }
@@ -133,20 +110,13 @@ func (a *app) outputFolder(f compileFlags, libraryDir string) (string, error) {
 		return user, err
 	}
 	root := a.dir
-	_, noManifest := os.Stat(filepath.Join(root, compile.Tree(root).Manifest))
-	if cleansHere := f.clean && noManifest == nil; f.source == "" && libraryDir != "" && !cleansHere {
+	if cleansHere := f.clean && exists(filepath.Join(root, compile.Tree(root).Manifest)); a.source == "" && libraryDir != "" && !cleansHere {
 		root = filepath.Dir(f.Disk.Abs(libraryDir))
 	}
-	if sameFolder(root, user) {
+	if sameFile(root, user) {
 		return "", errors.New("the project would be your home folder; add --user to write for all your projects, or --output FOLDER")
 	}
 	return root, nil
-}
-
-func sameFolder(a, b string) bool {
-	first, err := os.Stat(a)
-	second, otherErr := os.Stat(b)
-	return err == nil && otherErr == nil && os.SameFile(first, second)
 }
 
 // showNotes shows warnings, with one line for each thing that did not carry over.

@@ -4,216 +4,153 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/conductor/conductor/internal/diag"
-	"github.com/conductor/conductor/internal/store"
+	"github.com/conductor/conductor/internal/effect"
+	"github.com/conductor/conductor/internal/library"
+	"github.com/conductor/conductor/internal/provider"
 	"github.com/conductor/conductor/internal/workflow"
 )
 
-// spellOutInputs rewrites --input.NAME=V and --input.NAME V as --input NAME=V.
-func spellOutInputs(args []string) []string {
-	spelt := []string{}
-	for i := 0; i < len(args); i++ {
-		pair, dotted := strings.CutPrefix(args[i], "--input.")
-		switch {
-		case args[i] == "--":
-			return append(spelt, args[i:]...)
-		case !dotted:
-			spelt = append(spelt, args[i])
-		case strings.Contains(pair, "=") || i+1 == len(args) || strings.HasPrefix(args[i+1], "--"):
-			spelt = append(spelt, "--input="+pair)
-		default:
-			i++
-			spelt = append(spelt, "--input="+pair+"="+args[i])
-		}
-	}
-	return spelt
+// checked is a flag whose value is checked as it is parsed, so that every bad one is a usage error
+// with the same wording. The error says only what would do. The default is what the variable holds.
+type checked[T comparable] struct {
+	variable *T
+	read     func(text string) (T, error)
 }
 
-// absentFlags are those of the Python tool that we lack, with what to do in their place.
-var absentFlags = map[string]string{
-	"web-bg":   `run it in the background with your shell, and follow it with "conductor runs show"`,
-	"web-port": `--web picks a free port; "conductor serve --listen" shows every run on a fixed one`,
-	"guidance": "a run goes on with the prompts that it began with; start a new one with --instructions",
-}
+func (c checked[T]) Type() string { return fmt.Sprintf("%T", *c.variable) }
 
-// explainFlag rewords an error in parsing the flags.
-func explainFlag(command *cobra.Command, err error) error {
-	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
-		flag := invalid.GetFlag()
-		expected := map[string]string{
-			"bool": "expected true or false", "int": "expected a whole number", "int64": "expected a whole number", "float64": "expected a number",
-		}[flag.Value.Type()]
-		return fmt.Errorf("--%s cannot be %q; %s", flag.Name, invalid.GetValue(), cmp.Or(expected, invalid.Unwrap().Error()))
-	}
-	unknown, ok := errors.AsType[*pflag.NotExistError](err)
-	if !ok {
-		return err
-	}
-	if instead := absentFlags[unknown.GetSpecifiedName()]; instead != "" {
-		return fmt.Errorf("%w; %s", err, instead)
-	}
-	var names []string
-	command.Flags().VisitAll(func(flag *pflag.Flag) { names = append(names, flag.Name) })
-	if near := diag.Closest(unknown.GetSpecifiedName(), names); near != "" {
-		return fmt.Errorf("%w; did you mean --%s?", err, near)
-	}
-	return err
-}
-
-// choice is a flag that takes one of some words.
-type choice struct {
-	word  *string
-	among []string
-}
-
-func (c choice) String() string { return *c.word }
-func (c choice) Type() string   { return "string" }
-
-func (c choice) Set(word string) error {
-	if !slices.Contains(c.among, word) {
-		return errors.New(diag.Suggestion(word, c.among))
-	}
-	*c.word = word
-	return nil
-}
-
-// choiceFlag adds such a flag, and its completion. The default is what word holds.
-func choiceFlag(command *cobra.Command, word *string, name string, among []string, usage string) {
-	command.Flags().Var(choice{word, among}, name, usage)
-	_ = command.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(among, cobra.ShellCompDirectiveNoFileComp)) // it was defined just above
-}
-
-// duration is a flag that takes a length of time, written as in a workflow. The default is what length holds.
-type duration struct {
-	length *time.Duration
-	orZero bool
-}
-
-func (d duration) Type() string { return "duration" }
-
-func (d duration) String() string {
-	if *d.length == 0 {
+func (c checked[T]) String() string {
+	if *c.variable == *new(T) {
 		return "" // so that the help gives no default
 	}
-	return d.length.String()
+	return fmt.Sprint(*c.variable)
 }
 
-func (d duration) Set(text string) (err error) {
-	const examples = "such as 90s, 2h or 30d"
-	if *d.length, err = workflow.ParseDuration(text); err == nil {
-		return nil
-	} else if !d.orZero {
-		return errors.New("expected a length of time above zero, " + examples)
-	} else if n, err := strconv.ParseFloat(strings.TrimRight(text, "wdhms"), 64); err != nil || n != 0 {
-		return errors.New("expected 0 or a length of time, " + examples)
+func (c checked[T]) Set(text string) (err error) {
+	*c.variable, err = c.read(text)
+	return err
+}
+
+// fitting takes text that passes a check.
+func fitting(variable *string, check func(string) error) checked[string] {
+	return checked[string]{variable, func(text string) (string, error) { return text, check(text) }}
+}
+
+func wholeNumber[T int | int64](variable *T, least T) checked[T] {
+	return checked[T]{variable, func(text string) (T, error) {
+		n, err := strconv.ParseInt(text, 10, 64)
+		if err != nil || n < int64(least) || n >= 2e9 {
+			return 0, fmt.Errorf("expected a whole number, at least %d and below two billion", least)
+		}
+		return T(n), nil
+	}}
+}
+
+func number(variable *float64, fits func(float64) bool, expected string) checked[float64] {
+	return checked[float64]{variable, func(text string) (float64, error) {
+		n, err := strconv.ParseFloat(text, 64)
+		if err != nil || !fits(n) {
+			return 0, errors.New("expected " + expected)
+		}
+		return n, nil
+	}}
+}
+
+// duration takes a length of time, written as in a workflow.
+func duration(variable *time.Duration) checked[time.Duration] {
+	return checked[time.Duration]{variable, func(text string) (time.Duration, error) {
+		length, err := workflow.ParseDuration(text)
+		if err != nil {
+			return 0, errors.New("expected a length of time above zero, such as 90s, 2h or 30d")
+		}
+		return length, nil
+	}}
+}
+
+func durationOrZero(variable *time.Duration) checked[time.Duration] {
+	return checked[time.Duration]{variable, func(text string) (time.Duration, error) {
+		if n, err := strconv.ParseFloat(strings.TrimRight(text, "wdhms"), 64); err == nil && n == 0 {
+			return 0, nil
+		}
+		length, err := workflow.ParseDuration(text)
+		if err != nil {
+			return 0, errors.New("expected 0 or a length of time, such as 90s, 2h or 30d")
+		}
+		return length, nil
+	}}
+}
+
+func oneOf(word string, words []string) error {
+	if !slices.Contains(words, word) {
+		return errors.New(diag.Suggestion(word, words))
 	}
 	return nil
 }
 
-// refuseUnknownCommands makes a mistyped command below the top a usage error too. Left to itself,
-// cobra takes it for an argument, or prints help and succeeds.
-func refuseUnknownCommands(root *cobra.Command) {
-	root.InitDefaultHelpCmd()
-	root.InitDefaultCompletionCmd()
-	for _, command := range root.Commands() {
-		switch {
-		case command.Name() == "help":
-			command.Args = func(_ *cobra.Command, args []string) error {
-				found, rest, _ := root.Find(args) // what it did not find is left in rest
-				return unknownCommand(found, rest)
-			}
-		case command.HasSubCommands():
-			if command.Args = unknownCommand; !command.Runnable() { // or its arguments are not checked
-				command.RunE = func(command *cobra.Command, _ []string) error { return command.Help() }
-			}
-		}
-	}
+// choiceFlag adds a flag that takes one of some words.
+func choiceFlag(command *cobra.Command, word *string, name string, words []string, usage string) {
+	command.Flags().Var(fitting(word, func(text string) error { return oneOf(text, words) }), name, usage)
+	completeFlag(command, name, completeWords(words))
 }
 
-func unknownCommand(parent *cobra.Command, args []string) error {
-	var names []string
-	for _, command := range parent.Commands() {
-		if command.IsAvailableCommand() {
-			names = append(names, command.Name())
-		}
-	}
-	if len(args) == 0 || names == nil {
-		return nil
-	}
-	return usagef("unknown command %q for %q; %s", args[0], parent.CommandPath(), diag.Suggestion(args[0], names))
+func jsonFlag(command *cobra.Command, asJSON *bool) {
+	command.Flags().BoolVar(asJSON, "json", false, "print JSON")
 }
 
-// needs checks a command's arguments against their names. One in brackets may be left out, and
-// one that ends in "..." may be repeated.
-func needs(names ...string) cobra.PositionalArgs {
-	return func(_ *cobra.Command, args []string) error {
-		switch {
-		case len(args) < len(names) && !strings.HasPrefix(names[len(args)], "["):
-			return usagef("missing %s", strings.TrimSuffix(names[len(args)], "..."))
-		case len(args) > len(names) && (len(names) == 0 || !strings.Contains(names[len(names)-1], "...")):
-			return usagef("unexpected argument %q", args[len(names)])
+func (a *app) sourceFlag(command *cobra.Command) {
+	command.Flags().StringVar(&a.source, "source", "", "the `FOLDER` of the agent library (default: the nearest .conductor)")
+	completeFlag(command, "source", cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs))
+}
+
+// targetFlag adds a flag that takes a list of coding CLIs, and may be repeated.
+func targetFlag(command *cobra.Command, targets *[]string, usage string) {
+	words := append(slices.Clone(library.Targets), "all")
+	command.Flags().Func("target", usage, func(list string) error {
+		for name := range strings.SplitSeq(list, ",") {
+			name = strings.TrimSpace(name)
+			if err := oneOf(name, words); err != nil {
+				return err
+			} else if name == "all" {
+				*targets = append(*targets, library.Targets...)
+			} else {
+				*targets = append(*targets, name)
+			}
 		}
 		return nil
-	}
+	})
+	completeFlag(command, "target", completeWords(words))
 }
 
-// splitPair splits a flag's value of a form such as NAME=VALUE.
-func splitPair(flag, form, pair string) (name, content string, err error) {
-	name, content, ok := strings.Cut(pair, "=")
-	if name = strings.TrimSpace(name); !ok || name == "" {
-		return "", "", usagef("%s takes %s, not %q", flag, form, pair)
-	}
-	return name, content, nil
+// modelFlags adds --provider and --model. Their help begins with what.
+func modelFlags(command *cobra.Command, choices *effect.Choices, what string) {
+	command.Flags().VarP(fitting(&choices.Provider, checkProvider), "provider", "p", what+" on the provider `NAME`")
+	command.Flags().StringVar(&choices.Model, "model", "", what+" on the model `NAME`")
+	completeFlag(command, "provider", completeWords(provider.Names()))
 }
 
-// checkExists says if a path that the user gave names nothing.
-func checkExists(path string) error {
-	_, err := os.Stat(path)
-	if fault, ok := errors.AsType[*fs.PathError](err); ok {
-		return fmt.Errorf("cannot read %q: %w", path, fault.Err)
+// checkProvider lets a backend pass that is known but not offered, since its refusal says more.
+func checkProvider(name string) error {
+	if _, known := provider.Lookup(name); known || name == "" {
+		return nil
 	}
-	return err
+	return oneOf(name, provider.Names())
 }
 
-var shellWord = regexp.MustCompile(`^[A-Za-z0-9_./:][A-Za-z0-9_./:=-]*$`)
-
-// quote makes text one word of a command that we print for the user to copy.
-func quote(text string) string {
-	if shellWord.MatchString(text) {
-		return text
+// withEnvironment lets variables stand in for --provider and --model.
+func withEnvironment(choices effect.Choices) (effect.Choices, error) {
+	choices.Provider = cmp.Or(choices.Provider, os.Getenv("CONDUCTOR_PROVIDER"))
+	choices.Model = cmp.Or(choices.Model, os.Getenv("CONDUCTOR_MODEL"))
+	if err := checkProvider(choices.Provider); err != nil {
+		return choices, fmt.Errorf("CONDUCTOR_PROVIDER cannot be %q; %w", choices.Provider, err)
 	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
-}
-
-var workflowEndings = []string{"yaml", "yml", "json"}
-
-func completeWorkflows(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
-	return workflowEndings, cobra.ShellCompDirectiveFilterFileExt
-}
-
-// completeRuns offers the runs that have one of the statuses, or all if none are given.
-func completeRuns(statuses ...store.Status) cobra.CompletionFunc {
-	return func(_ *cobra.Command, args []string, _ string) (ids []string, _ cobra.ShellCompDirective) {
-		_ = withStore(func(s *store.Store) error { // completion has nowhere to report to
-			runs, err := s.Runs()
-			for _, run := range runs {
-				if len(args) == 0 && (statuses == nil || slices.Contains(statuses, run.Status)) {
-					ids = append(ids, fmt.Sprintf("%s\t%s", run.ID, run.Status))
-				}
-			}
-			return err
-		})
-		return ids, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveKeepOrder
-	}
+	return choices, nil
 }

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"encoding/json"
 	"io"
 	"path/filepath"
 	"slices"
@@ -12,7 +11,6 @@ import (
 
 	"github.com/conductor/conductor/internal/check"
 	"github.com/conductor/conductor/internal/diag"
-	"github.com/conductor/conductor/internal/engine"
 	"github.com/conductor/conductor/internal/graph"
 	"github.com/conductor/conductor/internal/local"
 	"github.com/conductor/conductor/internal/store"
@@ -28,12 +26,12 @@ func (a *app) graphCommand() *cobra.Command {
 		Example: "  conductor graph review.yaml\n  conductor graph review.yaml -o review.svg\n  conductor graph --run r1 --format dot",
 		Args:    needs("[FILE]"), ValidArgsFunction: completeWorkflows,
 		RunE: func(_ *cobra.Command, args []string) error {
-			path := append(args, "")[0]
+			path := optional(args, 0)
 			format = cmp.Or(format, map[string]string{".svg": "svg", ".dot": "dot", ".gv": "dot"}[strings.ToLower(filepath.Ext(output))], "mermaid")
 			switch {
 			case path == "" && run == "":
 				return usagef("missing FILE, or --run RUN")
-			case slices.Contains([]string{".yaml", ".yml", ".png", ".pdf"}, strings.ToLower(filepath.Ext(output))):
+			case namedLikeWorkflow(output) || slices.Contains([]string{".png", ".pdf"}, strings.ToLower(filepath.Ext(output))):
 				return usagef("a graph is written as %s, not as %q", diag.Or(graphFormats), filepath.Ext(output))
 			}
 			g, err := a.graphOf(path, run)
@@ -48,7 +46,7 @@ func (a *app) graphCommand() *cobra.Command {
 	flags.StringVar(&run, "run", "", "mark the path that `RUN` took, in the workflow as that run had it")
 	flags.StringVarP(&output, "output", "o", "", "write to `FILE`, not to stdout")
 	a.sourceFlag(command)
-	_ = command.RegisterFlagCompletionFunc("run", completeRuns()) // it was defined just above
+	completeFlag(command, "run", completeRuns())
 	return command
 }
 
@@ -76,37 +74,29 @@ func (a *app) graphOf(path, id string) (g *graph.Graph, err error) {
 }
 
 func graphOfRun(s *store.Store, run store.Run) (*graph.Graph, error) {
-	spec, _, err := local.Stored(s, run)
-	if err != nil {
+	var tail local.Tail
+	if err := tail.Advance(s, run); err != nil {
 		return nil, err
 	}
-	var findings diag.Report
-	program := spec.Bundle.Load(&findings)
-	if findings.Failed() {
-		return nil, &findings
-	}
-	report, err := local.Describe(s, run)
-	if err != nil {
-		return nil, err
+	var report diag.Report
+	program := tail.Spec.Bundle.Load(&report)
+	if report.Failed() {
+		return nil, &report
 	}
 	g := graph.New(program)
 	g.Traced = true
-	for _, step := range report.Steps {
-		switch path := engine.ParsePath(step.Key); len(path) {
-		case 1:
-			g.MarkStep(step.Name, string(step.Status))
-		case 2:
-			g.MarkMember(path[0].Name, path[0].Item, step.Name, string(step.Status))
+	for _, step := range tail.Root.Children {
+		g.MarkStep(step.Name, string(tail.Status(step)))
+		for _, member := range step.Children {
+			g.MarkMember(step.Name, member.Item, member.Name, string(tail.Status(member)))
 		}
 	}
-	return g, s.Entries(run, store.Filter{Only: store.Event}, func(entry store.Entry) error {
-		var event engine.Event
-		err := json.Unmarshal(entry.Data, &event)
-		if event.Type == engine.Routed && event.Parent == "" && !entry.Superseded {
-			g.MarkRoute(event.Name, event.To, event.Error != nil)
+	for route, times := range tail.Routes {
+		for range times {
+			g.MarkRoute(route.From, route.To, route.OnError)
 		}
-		return err
-	})
+	}
+	return g, nil
 }
 
 func (a *app) draw(g *graph.Graph, format, output string) (err error) {

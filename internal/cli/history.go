@@ -20,13 +20,13 @@ import (
 // hookPatience is the longest that a hook keeps a CLI waiting. The next one goes on from there.
 const hookPatience = 3 * time.Second
 
-func (a *app) historyCommands() []*cobra.Command {
+func (a *app) historyCommand() *cobra.Command {
 	command := &cobra.Command{Use: "history", Short: "Import and search the transcripts of the coding CLIs"}
 	command.AddCommand(a.historyImportCommand(), a.historySearchCommand())
-	return []*cobra.Command{a.setupCommand(), command}
+	return command
 }
 
-func addFromFlag(command *cobra.Command, from *string) {
+func fromFlag(command *cobra.Command, from *string) {
 	choiceFlag(command, from, "from", library.Targets, "only the sessions of one `CLI`: claude, copilot or gemini")
 }
 
@@ -34,7 +34,7 @@ func (a *app) historyImportCommand() *cobra.Command {
 	var from string
 	var hook bool
 	command := &cobra.Command{
-		Use: "import [PATH...]", Short: "Copy what is new in the CLIs' transcripts into the store",
+		Use: "import [PATH...]", Short: "Copy what is new in the CLIs' transcripts into the store", Args: needs("[PATH...]"),
 		RunE: func(command *cobra.Command, paths []string) error {
 			if !hook {
 				return withImporter(from, func(im *history.Importer) error { return a.importHistory(command.Context(), im, paths) })
@@ -48,7 +48,7 @@ func (a *app) historyImportCommand() *cobra.Command {
 			return nil
 		},
 	}
-	addFromFlag(command, &from)
+	fromFlag(command, &from)
 	command.Flags().BoolVar(&hook, "hook", false, "import the session that a hook's JSON on stdin names, and exit 0 whatever happens")
 	return command
 }
@@ -123,17 +123,12 @@ func (a *app) importFromHook(ctx context.Context, from string) error {
 }
 
 func (a *app) historySearchCommand() *cobra.Command {
-	var query history.Query
+	query := history.Query{Limit: history.DefaultLimit}
 	var asJSON bool
 	command := &cobra.Command{
-		Use: "search TEXT...", Short: "Find the newest messages that hold every word",
+		Use: "search TEXT...", Short: "Find the newest messages that hold every word", Args: needs("TEXT..."),
 		RunE: func(_ *cobra.Command, words []string) error {
-			if query.Text = strings.Join(words, " "); strings.TrimSpace(query.Text) == "" {
-				return usagef("give the TEXT to search for")
-			}
-			if query.Limit < 1 {
-				return usagef("--limit must be above zero")
-			}
+			query.Text = strings.Join(words, " ")
 			return withStore(func(s *store.Store) error {
 				hits, err := history.Search(s, query)
 				if err != nil {
@@ -146,11 +141,11 @@ func (a *app) historySearchCommand() *cobra.Command {
 			})
 		},
 	}
-	addFromFlag(command, &query.From)
+	fromFlag(command, &query.From)
 	flags := command.Flags()
 	flags.StringVar(&query.Project, "project", "", "only the sessions in or below a `FOLDER`")
-	flags.IntVar(&query.Limit, "limit", history.DefaultLimit, "show at most `N` messages")
-	flags.BoolVar(&asJSON, "json", false, "print the messages as JSON")
+	flags.Var(wholeNumber(&query.Limit, 1), "limit", "show at most `N` messages")
+	jsonFlag(command, &asJSON)
 	return command
 }
 

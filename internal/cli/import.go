@@ -22,7 +22,7 @@ func (a *app) importCommand() *cobra.Command {
 				return usagef("missing --from CLI; expected %s", diag.Or(library.Targets))
 			}
 			root := a.dir
-			if user, _ := os.UserHomeDir(); sameFolder(root, user) {
+			if user, _ := os.UserHomeDir(); sameFile(root, user) {
 				return errors.New("this is your home folder; run import in a project")
 			}
 			report := &diag.Report{}

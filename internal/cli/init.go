@@ -14,10 +14,6 @@ import (
 	"github.com/conductor/conductor/internal/diag"
 )
 
-func (a *app) catalogCommands() []*cobra.Command {
-	return []*cobra.Command{a.initCommand(), a.templatesCommand()}
-}
-
 func (a *app) initCommand() *cobra.Command {
 	var id string
 	var slots []string
@@ -33,8 +29,8 @@ func (a *app) initCommand() *cobra.Command {
 	}
 	command.Flags().StringVarP(&id, "template", "t", catalog.Default, "start from the template `ID`; \"conductor templates\" lists them")
 	command.Flags().StringArrayVar(&slots, "slot", nil, "fill a slot, as `KIND.KEY=VALUE`; \"conductor templates ID\" lists them")
-	_ = command.RegisterFlagCompletionFunc("template", completeTemplates) // the flags were defined just above
-	_ = command.RegisterFlagCompletionFunc("slot", func(*cobra.Command, []string, string) (names []string, _ cobra.ShellCompDirective) {
+	completeFlag(command, "template", completeTemplates)
+	completeFlag(command, "slot", func(*cobra.Command, []string, string) (names []string, _ cobra.ShellCompDirective) {
 		templates, _ := openCatalog() // completion has nowhere to report to
 		template, _ := catalog.Find(templates, id)
 		for kind, slot := range template.Slots.All() {
@@ -67,9 +63,6 @@ func readSlots(flags []string) (catalog.Mapping, error) {
 }
 
 func (a *app) scaffold(dir, id string, slots []string) error {
-	if strings.TrimSpace(dir) == "" {
-		return usagef("NAME is empty; name the folder to write")
-	}
 	given, err := readSlots(slots)
 	if err != nil {
 		return err
@@ -124,8 +117,6 @@ func listFiles(dir string, names []string) string {
 	return b.String()
 }
 
-var adviceNames = regexp.MustCompile(`\{dir\}(/[\w./-]*\w)?| \{inputs\}`)
-
 // advise says what to do next with a template that was written into a folder.
 func (a *app) advise(template catalog.Template, dir string) {
 	if dir = filepath.ToSlash(filepath.Clean(dir)); strings.HasPrefix(dir, "-") {
@@ -141,11 +132,12 @@ func (a *app) advise(template catalog.Template, dir string) {
 		}
 		return inputs
 	}
+	placeholder := regexp.MustCompile(`\{dir\}(/[\w./-]*\w)?| \{inputs\}`)
 	for _, advice := range template.Advice() {
 		text := strings.TrimSpace(advice.Text.String())
 		if len(advice.Run) > 0 {
 			text = strings.TrimRight(text, ".:") + ":\n  " + strings.Join(advice.Run, "\n  ")
 		}
-		a.printf("\n%s\n", adviceNames.ReplaceAllStringFunc(text, fill))
+		a.printf("\n%s\n", placeholder.ReplaceAllStringFunc(text, fill))
 	}
 }

@@ -1,12 +1,8 @@
 package cli
 
 import (
-	"context"
 	"fmt"
-	"os"
-	"os/signal"
 	"strings"
-	"syscall"
 
 	"github.com/spf13/pflag"
 
@@ -104,16 +100,11 @@ func (a *app) readText(path string) (text string, err error) {
 	} else {
 		text, err = document.ReadFile(path)
 	}
-	if err != nil {
-		return "", fmt.Errorf("cannot read %q: %w", path, err)
-	}
-	return text, nil
+	return text, fileError("read", path, err)
 }
 
 // readStdin reads to the end, unless Ctrl-C comes first.
 func (a *app) readStdin() (string, error) {
-	interrupted, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	defer stop()
 	var text string
 	done := make(chan error, 1)
 	go func() {
@@ -124,7 +115,7 @@ func (a *app) readStdin() (string, error) {
 	select {
 	case err := <-done:
 		return text, err
-	case <-interrupted.Done():
+	case <-a.interrupted:
 		return "", exit(exitInterrupted)
 	}
 }

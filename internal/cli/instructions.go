@@ -2,10 +2,12 @@ package cli
 
 import (
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/conductor/conductor/internal/diag"
+	"github.com/conductor/conductor/internal/local"
 )
 
 // workspaceInstructions finds the instruction files of coding assistants, in dir and up to the
@@ -36,22 +38,23 @@ func workspaceInstructions(dir string) []string {
 	return found
 }
 
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
-}
-
-// readInstructions returns the text of each file, leaving out empty ones and repeats.
-func (a *app) readInstructions(paths []string) ([]string, error) {
-	var texts []string
+// pinInstructions adds the text of each file to the run, leaving out empty ones and repeats.
+func (a *app) pinInstructions(job *local.Job, f *runFlags) error {
+	paths := f.instructions
+	if f.workspace {
+		paths = append(workspaceInstructions(a.dir), paths...)
+	}
+	if f.listLoaded {
+		a.sayf("%s", strings.Join(append([]string{"Instructions from " + diag.Count(len(paths), "file")}, paths...), "\n  "))
+	}
 	for _, path := range paths {
 		text, err := a.readText(path)
 		if err != nil {
-			return nil, err
+			return err
 		}
-		if text = strings.TrimSpace(text); text != "" && !slices.Contains(texts, text) {
-			texts = append(texts, text)
+		if text = job.Secrets.Redact(strings.TrimSpace(text)); text != "" && !slices.Contains(job.Spec.Instructions, text) {
+			job.Spec.Instructions = append(job.Spec.Instructions, text)
 		}
 	}
-	return texts, nil
+	return nil
 }

@@ -4,18 +4,11 @@ import (
 	"os"
 	"strings"
 
-	"github.com/spf13/cobra"
-
 	"github.com/conductor/conductor/internal/check"
 	"github.com/conductor/conductor/internal/config"
 	"github.com/conductor/conductor/internal/diag"
 	"github.com/conductor/conductor/internal/workflow"
 )
-
-// sourceFlag lets a command that loads workflows name their library.
-func (a *app) sourceFlag(command *cobra.Command) {
-	command.Flags().StringVar(&a.source, "source", "", "the `FOLDER` of the library for \"uses\" (default: the nearest .conductor)")
-}
 
 // load reads and checks a workflow. The program is nil if it could not be read at all.
 func (a *app) load(path string, options check.Options, report *diag.Report) *workflow.Program {
@@ -52,11 +45,11 @@ func (a *app) showWarnings(report *diag.Report) {
 	}
 }
 
-// refusals returns what validate only warns of as errors, since this run would need it.
+// refusals returns as errors what validate only warns of and a run would need, if there is any.
 func refusals(program *workflow.Program, loaded *diag.Report) error {
 	report := &diag.Report{Sources: loaded.Sources}
 	for _, refusal := range program.Refusals {
 		report.Errorf(refusal.Pos, refusal.Rule, "%s", refusal.Message).Hint = refusal.Hint
 	}
-	return report
+	return report.Err()
 }

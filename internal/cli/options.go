@@ -2,8 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"fmt"
-	"os"
 	"path/filepath"
 	"time"
 
@@ -11,17 +9,17 @@ import (
 
 	"github.com/conductor/conductor/internal/diag"
 	"github.com/conductor/conductor/internal/document"
+	"github.com/conductor/conductor/internal/effect"
 	"github.com/conductor/conductor/internal/local"
-	"github.com/conductor/conductor/internal/provider"
 	"github.com/conductor/conductor/internal/replies"
 	"github.com/conductor/conductor/internal/value"
-	"github.com/conductor/conductor/internal/workflow"
 )
 
 // runOptions are the flags that run, resume and answer share. A run pins them; a later command
 // changes only those that it names.
 type runOptions struct {
-	provider, model, replies, events, log string
+	choices                               effect.Choices
+	replies, events, log                  string
 	timeout                               time.Duration
 	metadata                              []string
 	skipGates, trustWorkspace, plain, web bool
@@ -34,14 +32,14 @@ type runOptions struct {
 func (o *runOptions) register(command *cobra.Command) {
 	flags := command.Flags()
 	flags.SortFlags = false
-	flags.StringVarP(&o.provider, "provider", "p", "", "run every agent on the backend `NAME`")
-	flags.StringVar(&o.model, "model", "", "run every agent on the model `NAME`")
+	modelFlags(command, &o.choices, "run every agent")
 	flags.StringVar(&o.replies, "replies", "", "play the scripted replies in `FILE` in place of every model")
 	flags.BoolVar(&o.skipGates, "skip-gates", false, "take the first option at every gate, and skip questions")
-	flags.Var(duration{length: &o.timeout}, "timeout", "limit the working `TIME`, such as 90s or 2h")
-	flags.Float64Var(&o.budgetUSD, "budget-usd", 0, "start no model call once `DOLLARS` are spent")
-	flags.Int64Var(&o.budgetTokens, "budget-tokens", 0, "start no model call once `N` tokens are spent")
-	flags.IntVar(&o.maxIterations, "max-iterations", 0, "raise max_iterations to `N`")
+	flags.Var(duration(&o.timeout), "timeout", "limit the working `TIME`, such as 90s or 2h")
+	dollars := number(&o.budgetUSD, func(n float64) bool { return n > 0 && n < 2e9 }, "a number above zero and below two billion")
+	flags.Var(dollars, "budget-usd", "start no model call once `DOLLARS` are spent")
+	flags.Var(wholeNumber(&o.budgetTokens, 1), "budget-tokens", "start no model call once `N` tokens are spent")
+	flags.Var(wholeNumber(&o.maxIterations, 1), "max-iterations", "raise max_iterations to `N`")
 	flags.BoolVar(&o.trustWorkspace, "trust-workspace", false, "let a coding CLI run the hooks of the repository that it works in")
 	flags.StringVar(&o.events, "events", "", "append events to `FILE` as JSON lines")
 	flags.StringVarP(&o.log, "log-file", "l", "", "append a full log to `FILE`, or to one in the state folder with \"auto\"")
@@ -49,38 +47,23 @@ func (o *runOptions) register(command *cobra.Command) {
 	flags.BoolVar(&o.plain, "no-interactive", false, "print plain lines, even on a terminal; gates still ask")
 	flags.BoolVar(&o.web, "web", false, "also show the run on a page, where its gates can be answered")
 	o.temporal.register(command)
-	_ = command.RegisterFlagCompletionFunc("provider", cobra.FixedCompletions(provider.Names(), cobra.ShellCompDirectiveNoFileComp)) // it was defined just above
-}
-
-// fromEnvironment lets variables stand in for the flags of a new run.
-func (o *runOptions) fromEnvironment() {
-	o.provider, o.model = cmp.Or(o.provider, os.Getenv("CONDUCTOR_PROVIDER")), cmp.Or(o.model, os.Getenv("CONDUCTOR_MODEL"))
 }
 
 // apply writes the options into a run's spec.
 func (o *runOptions) apply(command *cobra.Command, spec *local.Spec) error {
-	if _, known := provider.Lookup(o.provider); o.provider != "" && !known {
-		return fmt.Errorf("unknown provider %q; %s", o.provider, diag.Suggestion(o.provider, provider.Names()))
-	}
 	if err := o.temporal.stray(); err != nil {
 		return err
 	}
-	changed := command.Flags().Changed
-	for name, n := range map[string]float64{"max-iterations": float64(o.maxIterations), "budget-usd": o.budgetUSD, "budget-tokens": float64(o.budgetTokens)} {
-		if changed(name) && !(n > 0 && n < 2e9) {
-			return usagef("--%s must be above zero, and below two billion", name)
-		}
+	if o.choices.Provider != "" {
+		spec.Provider, spec.Replies = o.choices.Provider, nil
 	}
-	if o.provider != "" {
-		spec.Provider, spec.Replies = o.provider, nil
-	}
-	spec.Model = cmp.Or(o.model, spec.Model)
+	spec.Model = cmp.Or(o.choices.Model, spec.Model)
 	spec.MaxIterations = cmp.Or(o.maxIterations, spec.MaxIterations)
 	spec.BudgetUSD, spec.BudgetTokens = cmp.Or(o.budgetUSD, spec.BudgetUSD), cmp.Or(o.budgetTokens, spec.BudgetTokens)
-	if changed("skip-gates") {
+	if command.Flags().Changed("skip-gates") {
 		spec.SkipGates = o.skipGates
 	}
-	if changed("trust-workspace") {
+	if command.Flags().Changed("trust-workspace") {
 		spec.TrustWorkspace = o.trustWorkspace
 	}
 	spec.Timeout = cmp.Or(o.timeout, spec.Timeout)
@@ -111,12 +94,20 @@ func (o *runOptions) applyFiles(spec *local.Spec) (err error) {
 	return err
 }
 
-// readReplies pins the scripted replies, if the options name any.
-func (o *runOptions) readReplies(spec *local.Spec, program *workflow.Program, report *diag.Report) {
-	if o.replies == "" {
+// readReplies pins the scripted replies, if the options name any and the workflow could be read.
+func (o *runOptions) readReplies(job *local.Job, report *diag.Report) {
+	if o.replies == "" || job.Program == nil {
 		return
 	}
 	if node := document.ParseFile(o.replies, report); node != nil {
-		spec.Replies = replies.Read(node, program, report)
+		job.Spec.Replies = replies.Read(node, job.Program, report)
 	}
+}
+
+// loadPinned loads the files that a run began with, and any new replies.
+func (o *runOptions) loadPinned(job *local.Job) error {
+	var report diag.Report
+	job.Program = job.Spec.Bundle.Load(&report)
+	o.readReplies(job, &report)
+	return report.Err()
 }

@@ -37,7 +37,11 @@ func (a *app) plan(program *workflow.Program, spec *local.Spec, given *value.Map
 	if budget := cmp.Or(spec.BudgetUSD, root.Limits.BudgetUSD); budget > 0 {
 		limits += fmt.Sprintf(", $%g", budget)
 	}
-	a.printf("Plan for %q (%s)\n\n%s", root.Name, limits, program.Bundle.Mark.Show(p.String()))
+	if budget := cmp.Or(spec.BudgetTokens, int64(root.Limits.BudgetTokens)); budget > 0 {
+		limits += fmt.Sprintf(", %d tokens", budget)
+	}
+	show := program.Bundle.Mark.Show
+	a.printf("Plan for %q (%s)\n\n%s", show(root.Name), limits, show(p.String()))
 	if missing != nil {
 		a.printf("\nInputs still to give: %s\n", strings.Join(missing, ", "))
 	}

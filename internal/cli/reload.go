@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"maps"
 	"os"
 	"slices"
@@ -10,13 +9,13 @@ import (
 	"github.com/conductor/conductor/internal/check"
 	"github.com/conductor/conductor/internal/diag"
 	"github.com/conductor/conductor/internal/local"
-	"github.com/conductor/conductor/internal/store"
 	"github.com/conductor/conductor/internal/value"
 	"github.com/conductor/conductor/internal/workflow"
 )
 
 // reload reads and checks a run's files as they are now, and pins them in place of the old ones.
-func (a *app) reload(job *local.Job, f *resumeFlags, report *diag.Report) {
+func (a *app) reload(job *local.Job, f *resumeFlags) error {
+	report := &diag.Report{}
 	old := job.Spec.Bundle
 	options := check.Options{Provider: job.Spec.Provider, Scripted: job.Spec.Replies != nil || f.replies != "", Actions: installedActions}
 	job.Program = loadWith(old.Root, workflow.Outside{
@@ -28,12 +27,15 @@ func (a *app) reload(job *local.Job, f *resumeFlags, report *diag.Report) {
 			return old.LookupEnv(name)
 		},
 	}, options, report)
-	if job.Program == nil {
-		return
+	if f.readReplies(job, report); report.Failed() {
+		return report
+	} else if err := refusals(job.Program, report); err != nil {
+		return err
 	}
-	if job.Spec.Bundle = job.Program.Bundle; !report.Failed() {
-		a.notef("Reloaded. %s", changes(old, job.Spec.Bundle))
-	}
+	job.Spec.Bundle = job.Program.Bundle
+	a.notef("Reloaded. %s", changes(old, job.Spec.Bundle))
+	a.showWarnings(report)
+	return nil
 }
 
 func changes(old, current *workflow.Bundle) string {
@@ -72,17 +74,4 @@ func (a *app) rebind(job *local.Job, given *value.Map) error {
 		}
 	}
 	return nil
-}
-
-// continuation returns the way of going on that the flags ask for.
-func (f *resumeFlags) continuation(run store.Run) continuation {
-	return func(ctx context.Context, job local.Job) (local.Ending, error) {
-		switch {
-		case f.from != "":
-			return local.StartFrom(ctx, job, run, f.from)
-		case f.reload:
-			return local.Reload(ctx, job, run)
-		}
-		return local.Resume(ctx, job, run)
-	}
 }

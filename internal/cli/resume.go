@@ -8,12 +8,9 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/conductor/conductor/internal/diag"
 	"github.com/conductor/conductor/internal/effect"
 	"github.com/conductor/conductor/internal/local"
 	"github.com/conductor/conductor/internal/store"
@@ -40,14 +37,14 @@ func (a *app) resumeCommand() *cobra.Command {
 		Args:              needs("[RUN]"),
 		ValidArgsFunction: completeRuns(store.Waiting, store.Paused, store.Interrupted, store.Failed),
 		RunE: func(command *cobra.Command, args []string) error {
-			if f.temporal.wanted() {
-				return a.resumeOnTemporal(command, args, &f)
-			}
 			if f.id != "" && f.from == "" {
 				return usagef("--run-id names the new run that --from starts")
 			}
+			if f.temporal.wanted() {
+				return a.resumeOnTemporal(command, args, &f)
+			}
 			return withStore(func(s *store.Store) error {
-				run, err := a.findRun(s, append(args, "")[0], f.from != "")
+				run, err := a.findRun(s, optional(args, 0), f.from != "")
 				if err != nil {
 					return err
 				}
@@ -62,7 +59,7 @@ func (a *app) resumeCommand() *cobra.Command {
 	flags := command.Flags()
 	flags.BoolVar(&f.reload, "reload", false, "read the edited files, and keep the work that the edit did not touch")
 	flags.StringVar(&f.from, "from", "", "start a new run at `STEP`, reusing what came before it")
-	flags.StringVar(&f.id, "run-id", "", "name that new run `ID`")
+	flags.Var(fitting(&f.id, checkRunID), "run-id", "name that new run `ID`")
 	f.inputs.register(flags)
 	f.register(command)
 	return command
@@ -71,24 +68,26 @@ func (a *app) resumeCommand() *cobra.Command {
 // findRun finds a run by its id, or else the newest of a file or of this folder.
 func (a *app) findRun(s *store.Store, name string, evenFinished bool) (store.Run, error) {
 	run, err := s.Run(name)
-	file, statErr := os.Stat(name)
-	if statErr == nil && file.IsDir() {
-		file, statErr = os.Stat(filepath.Join(name, workflow.MainFile))
+	if !errors.Is(err, store.ErrNoRun) {
+		return run, err
 	}
-	switch isPath := filepath.Base(name) != name || slices.Contains(workflowEndings, strings.TrimPrefix(filepath.Ext(name), ".")); {
-	case !errors.Is(err, store.ErrNoRun):
-		return run, err
-	case name != "" && statErr != nil && isPath:
-		return run, cmp.Or(checkExists(name), checkExists(filepath.Join(name, workflow.MainFile)), err)
-	case name != "" && statErr != nil:
-		return run, err
+	file := name
+	if name != "" {
+		if info, statErr := os.Stat(name); statErr == nil && info.IsDir() {
+			file = filepath.Join(name, workflow.MainFile)
+		}
+		if missing := checkExists(file); missing != nil && (filepath.Base(name) != name || namedLikeWorkflow(name)) {
+			return run, missing
+		} else if missing != nil {
+			return run, err
+		}
 	}
 	runs, err := s.Runs()
 	if err != nil {
 		return run, err
 	}
 	for _, run := range runs {
-		if other, err := os.Stat(run.File); run.Status.Final() && !evenFinished || name != "" && (err != nil || !os.SameFile(file, other)) {
+		if run.Status.Final() && !evenFinished || name != "" && !sameFile(file, run.File) {
 			continue
 		}
 		spec, ending, err := local.Stored(s, run)
@@ -99,7 +98,7 @@ func (a *app) findRun(s *store.Store, name string, evenFinished bool) (store.Run
 	if name == "" {
 		return run, errors.New(`no unfinished run was started in this folder; "conductor runs" lists all runs`)
 	}
-	return run, fmt.Errorf(`%s has no unfinished run; "conductor runs" lists all runs`, name)
+	return run, fmt.Errorf(`%q has no unfinished run; "conductor runs" lists all runs`, name)
 }
 
 // reopen prepares a stored run from what it pinned, and from the flags that change it.
@@ -110,30 +109,18 @@ func (a *app) reopen(command *cobra.Command, s *store.Store, run store.Run, f *r
 	}
 	if f.from != "" {
 		// The new run has files of its own to log to, if any.
-		job.Spec.EventsFile, job.Spec.LogFile = "", ""
-		if job.Spec.RunID, err = newRunID(f.id); err != nil {
-			return job, err
-		}
+		job.Spec.RunID, job.Spec.EventsFile, job.Spec.LogFile = cmp.Or(f.id, local.NewRunID()), "", ""
 	}
 	if err := f.apply(command, &job.Spec); err != nil {
 		return job, err
 	}
-	var report diag.Report
 	if f.reload {
-		a.reload(&job, f, &report)
+		err = a.reload(&job, f)
 	} else {
-		job.Program = job.Spec.Bundle.Load(&report)
+		err = f.loadPinned(&job)
 	}
-	if job.Program != nil {
-		f.readReplies(&job.Spec, job.Program, &report)
-	}
-	switch {
-	case report.Failed():
-		return job, &report
-	case f.reload && len(job.Program.Refusals) > 0:
-		return job, refusals(job.Program, &report)
-	case f.reload:
-		a.showWarnings(&report)
+	if err != nil {
+		return job, err
 	}
 	literals := job.Program.Literals
 	if !f.reload {
@@ -178,4 +165,17 @@ func (a *app) resume(ctx context.Context, job local.Job, run store.Run, f *resum
 		return a.conclude(f.here(job.Store, run.ID), ending)
 	}
 	return a.carry(ctx, job, f.runOptions, f.here(job.Store, job.Spec.RunID), f.continuation(run))
+}
+
+// continuation returns the way of going on that the flags ask for.
+func (f *resumeFlags) continuation(run store.Run) continuation {
+	return func(ctx context.Context, job local.Job) (local.Ending, error) {
+		switch {
+		case f.from != "":
+			return local.StartFrom(ctx, job, run, f.from)
+		case f.reload:
+			return local.Reload(ctx, job, run)
+		}
+		return local.Resume(ctx, job, run)
+	}
 }

@@ -2,20 +2,18 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"regexp"
-	"slices"
-	"strings"
-	"sync"
 
 	"github.com/spf13/cobra"
 
 	"github.com/conductor/conductor/internal/check"
 	"github.com/conductor/conductor/internal/diag"
+	"github.com/conductor/conductor/internal/doctor"
 	"github.com/conductor/conductor/internal/effect"
 	"github.com/conductor/conductor/internal/local"
-	"github.com/conductor/conductor/internal/provider"
 	"github.com/conductor/conductor/internal/store"
 	"github.com/conductor/conductor/internal/value"
 )
@@ -44,7 +42,7 @@ func (a *app) runCommand() *cobra.Command {
 	flags := command.Flags()
 	f.inputs.register(flags)
 	flags.BoolVar(&f.dryRun, "dry-run", false, "print the plan, and run nothing")
-	flags.StringVar(&f.id, "run-id", "", "name the run `ID` in place of a random one")
+	flags.Var(fitting(&f.id, checkRunID), "run-id", "name the run `ID` in place of a random one")
 	f.register(command)
 	f.temporal.registerQueue(command)
 	a.sourceFlag(command)
@@ -54,26 +52,20 @@ func (a *app) runCommand() *cobra.Command {
 	return command
 }
 
-var runID = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.-]{0,99}$`)
-})
-
-// newRunID returns the id that the user chose, or a random one.
-func newRunID(chosen string) (string, error) {
-	if chosen != "" && !runID().MatchString(chosen) {
-		return "", usagef(`--run-id takes up to 100 letters, digits, "_", "." and "-", not %q`, chosen)
+func checkRunID(id string) error {
+	if id != "" && !regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.-]{0,99}$`).MatchString(id) {
+		return errors.New(`expected up to 100 letters, digits, "_", "." and "-"`)
 	}
-	return cmp.Or(chosen, local.NewRunID()), nil
+	return nil
 }
 
-func (a *app) run(command *cobra.Command, path string, f *runFlags) error {
+func (a *app) run(command *cobra.Command, path string, f *runFlags) (err error) {
 	job := local.Job{Environ: os.Environ()}
 	spec := &job.Spec
-	var err error
-	if spec.RunID, err = newRunID(f.id); err != nil {
+	spec.RunID = cmp.Or(f.id, local.NewRunID())
+	if f.choices, err = withEnvironment(f.choices); err != nil {
 		return err
 	}
-	f.fromEnvironment()
 	if err := f.apply(command, spec); err != nil {
 		return err
 	}
@@ -83,10 +75,7 @@ func (a *app) run(command *cobra.Command, path string, f *runFlags) error {
 		load = a.loadForWorkers
 	}
 	job.Program = load(path, check.Options{Provider: spec.Provider, Scripted: f.replies != ""}, &report)
-	if job.Program != nil {
-		f.readReplies(spec, job.Program, &report)
-	}
-	if report.Failed() {
+	if f.readReplies(&job, &report); report.Failed() {
 		return &report
 	}
 	spec.Bundle = job.Program.Bundle
@@ -102,8 +91,8 @@ func (a *app) run(command *cobra.Command, path string, f *runFlags) error {
 	if check.Unsupplied(job.Program, given.Keys(), &report); report.Failed() {
 		return &report
 	}
-	if len(job.Program.Refusals) > 0 {
-		return refusals(job.Program, &report)
+	if err := refusals(job.Program, &report); err != nil {
+		return err
 	}
 	a.showWarnings(&report)
 	if err := bindInputs(&job, given); err != nil {
@@ -111,6 +100,9 @@ func (a *app) run(command *cobra.Command, path string, f *runFlags) error {
 	}
 	if err := a.pinInstructions(&job, f); err != nil {
 		return err
+	}
+	if spec.Replies != nil {
+		a.notef("The replies are scripted: no model is called.")
 	}
 	if f.temporal.wanted() {
 		return a.runOnTemporal(command.Context(), job, f.runOptions)
@@ -131,75 +123,4 @@ func bindInputs(job *local.Job, given *value.Map) error {
 	return nil
 }
 
-func (a *app) pinInstructions(job *local.Job, f *runFlags) error {
-	paths := f.instructions
-	if f.workspace {
-		paths = append(workspaceInstructions(a.dir), paths...)
-	}
-	if f.listLoaded {
-		a.sayf("%s", strings.Join(append([]string{"Instructions from " + diag.Count(len(paths), "file")}, paths...), "\n  "))
-	}
-	texts, err := a.readInstructions(paths)
-	for _, text := range texts {
-		job.Spec.Instructions = append(job.Spec.Instructions, job.Secrets.Redact(text))
-	}
-	return err
-}
-
-// checkBackends makes sure, before anything is paid for, that this machine has the backends that
-// the run will need. One that it only may need is a warning.
-func (a *app) checkBackends(job local.Job) error {
-	if job.Spec.Replies != nil {
-		a.notef("The replies are scripted: no model is called.")
-		return nil
-	}
-	var said []string
-	once := func(say func(string, ...any), format string, args ...any) {
-		if text := fmt.Sprintf(format, args...); !slices.Contains(said, text) {
-			said = append(said, text)
-			say("%s", text)
-		}
-	}
-	type verdict struct {
-		name string
-		err  error
-	}
-	verdicts := map[diag.Pos]verdict{}
-	for _, use := range job.Program.Agents() {
-		object := use.Provider()
-		v, known := verdicts[object.Pos]
-		if !known {
-			v.name, v.err = job.Spec.Ready(object.Config(), job.Secrets, job.Environ)
-			verdicts[object.Pos] = v
-		}
-		if job.Spec.Provider == object.Name.Value && len(object.Settings()) > 0 {
-			once(a.warnf, "--provider replaces the whole provider object at %s, its settings too", object.Pos)
-		}
-		if written, constant := use.Agent.Model.Constant(); constant && v.err == nil && v.name != "mock" {
-			about, _ := provider.Lookup(v.name)
-			named := cmp.Or(job.Spec.Model, written, use.Runtime.DefaultModel)
-			switch model := job.Program.ModelOn(v.name, named); {
-			case model == "" && about.DefaultModel == "":
-				v.err = fmt.Errorf("the provider %q has no default model, and step %q names none for it; give --model NAME", v.name, use.Step.Name.Value)
-			case model == "" && named != "":
-				once(a.warnf, "models.yaml has no model of the tier %q for %q, so %s is used", named, v.name, about.DefaultModel)
-			}
-		}
-		switch asked := job.Spec.Provider; {
-		case v.err != nil && use.Certain:
-			return v.err
-		case v.err != nil:
-			once(a.warnf, "%v", v.err)
-		case v.name == "mock":
-			once(a.notef, "The provider is a mock: every reply is a placeholder.")
-		case asked == "claude" || asked == "" && object.Name.Value == "claude":
-			if v.name == "claude" {
-				once(a.notef, `"claude" means the Anthropic API here.`)
-			} else {
-				once(a.warnf, `"claude" means Claude Code here, since no API key is set. It ignores "temperature" and "max_tokens", `+
-					`and an agent with no "tools" list may edit files and run commands. Name "claude-code" if you mean that.`)
-			}
-		}
-	}
-	return nil
-}
+func (a *app) checkBackends(job local.Job) error { return doctor.Ready(job, a.notef, a.warnf) }

@@ -35,7 +35,7 @@ func (a *app) listCommand(name, short string) *cobra.Command {
 		},
 	}
 	t.register(command)
-	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	jsonFlag(command, &asJSON)
 	statuses := strings.Fields("queued running waiting paused interrupted completed failed cancelled")
 	choiceFlag(command, &status, "status", statuses, "list only runs with this `STATUS`")
 	return command
@@ -49,6 +49,9 @@ func (a *app) listRuns(list func() ([]store.Run, error), status string, asJSON b
 		return err
 	case asJSON:
 		return a.printJSON(runs)
+	case len(runs) == 0 && status != "":
+		a.notef("No run has the status %q.", status)
+		return nil
 	case len(runs) == 0:
 		a.notef("There are no runs.")
 		return nil

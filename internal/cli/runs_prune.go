@@ -19,9 +19,6 @@ func (a *app) pruneCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "prune", Short: "Delete completed and cancelled runs from this machine's store", Args: needs(),
 		RunE: func(*cobra.Command, []string) error {
-			if keep < 0 {
-				return usagef("--keep must not be negative")
-			}
 			return withStore(func(s *store.Store) error {
 				runs, err := s.Runs()
 				if err != nil {
@@ -35,10 +32,10 @@ func (a *app) pruneCommand() *cobra.Command {
 		},
 	}
 	flags := command.Flags()
-	flags.Var(duration{length: &age, orZero: true}, "older-than", "only those untouched for this `TIME`, such as 12h or 30d")
-	flags.IntVar(&keep, "keep", 0, "keep the newest `N` runs")
+	flags.Var(durationOrZero(&age), "older-than", "only those untouched for this `TIME`, such as 12h or 30d")
+	flags.Var(wholeNumber(&keep, 0), "keep", "keep the newest `N` runs")
 	flags.BoolVar(&all, "all", false, "also runs that could be resumed")
-	flags.BoolVar(&dryRun, "dry-run", false, "list them, and delete nothing")
+	flags.BoolVar(&dryRun, "dry-run", false, "list the runs without deleting them")
 	return command
 }
 

@@ -42,7 +42,7 @@ func (a *app) showRunCommand() *cobra.Command {
 		},
 	}
 	t.register(command)
-	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	jsonFlag(command, &asJSON)
 	return command
 }
 
@@ -65,21 +65,7 @@ func (a *app) showRun(r *local.Report, flags string) {
 	a.printf("%s", table("", head))
 	rows := [][]string{{"STEP", "TYPE", "STATUS", "TIME", "MODEL", "TOKENS", ""}}
 	for _, step := range r.Steps {
-		took := ""
-		if !step.Ended.IsZero() {
-			took = terminal.Duration(step.Ended.Sub(step.Started))
-		}
-		var notes []string
-		for noun, n := range map[string]int{"retry": step.Retries, "repair": step.Repairs, "tool call": step.ToolCalls} {
-			if n > 0 {
-				notes = append(notes, diag.Count(n, noun))
-			}
-		}
-		slices.Sort(notes)
-		if step.Error != nil {
-			notes = append(notes, clip(step.Error.Message, 60))
-		}
-		rows = append(rows, []string{clip(step.Key, 60), step.Type, string(step.Status), took, step.Model, describeUsage(step.Usage), strings.Join(notes, ", ")})
+		rows = append(rows, stepRow(step))
 	}
 	if len(r.Steps) > 0 {
 		a.printf("\n%s", table("", rows))
@@ -93,12 +79,13 @@ func (a *app) showRun(r *local.Report, flags string) {
 		}
 	}
 	if r.Error != nil {
-		a.printf("\nError: %v [%s]\n", r.Error, r.Error.Kind)
+		a.printf("\nError: %s\n", describeFailure(r.Error))
 	}
-	for i, wait := range r.Waiting[:min(len(r.Waiting), 5)] {
-		if a.printf("\nWaiting at %s:\n%s\n", wait.Key, indented(wait.Prompt)); i == min(len(r.Waiting), 5)-1 {
-			a.printf("\n%s", answerCommands(r.ID, flags, r.Waiting))
-		}
+	for _, wait := range r.Waiting[:min(len(r.Waiting), mostShown)] {
+		a.printf("\nWaiting at %s:\n%s\n", wait.Key, indented(wait.Prompt))
+	}
+	if len(r.Waiting) > 0 {
+		a.printf("\n%s", answerCommands(r.ID, flags, r.Waiting))
 	}
 	if r.Output != nil {
 		a.printf("\nResult:\n")
@@ -108,6 +95,20 @@ func (a *app) showRun(r *local.Report, flags string) {
 	}
 }
 
-func indented(text string) string {
-	return "  " + strings.ReplaceAll(strings.Trim(text, "\n"), "\n", "\n  ")
+func stepRow(step *local.Step) []string {
+	took := ""
+	if !step.Ended.IsZero() {
+		took = terminal.Duration(step.Ended.Sub(step.Started))
+	}
+	var notes []string
+	for noun, n := range map[string]int{"retry": step.Retries, "repair": step.Repairs, "tool call": step.ToolCalls} {
+		if n > 0 {
+			notes = append(notes, diag.Count(n, noun))
+		}
+	}
+	slices.Sort(notes)
+	if step.Error != nil {
+		notes = append(notes, clip(step.Error.Message, 60))
+	}
+	return []string{clip(step.Key, 60), step.Type, string(step.Status), took, step.Model, describeUsage(step.Usage), strings.Join(notes, ", ")}
 }

@@ -16,19 +16,22 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/conductor/conductor/internal/config"
-	"github.com/conductor/conductor/internal/diag"
+	"github.com/conductor/conductor/internal/console"
+	"github.com/conductor/conductor/internal/effect"
 	"github.com/conductor/conductor/internal/library"
-	"github.com/conductor/conductor/internal/provider"
 	"github.com/conductor/conductor/internal/server"
 	"github.com/conductor/conductor/internal/service"
 	"github.com/conductor/conductor/internal/store"
 	"github.com/conductor/conductor/internal/terminal"
 )
 
-type serveFlags struct{ listen, provider, model, cert, key string }
+type serveFlags struct {
+	listen, cert, key string
+	choices           effect.Choices
+}
 
-func (a *app) serveCommands() []*cobra.Command {
-	var f serveFlags
+func (a *app) serveCommand() *cobra.Command {
+	f := serveFlags{listen: "127.0.0.1:8080"}
 	command := &cobra.Command{
 		Use:   "serve",
 		Short: "Serve workflows to a team: schedules, events and approvals",
@@ -41,21 +44,28 @@ func (a *app) serveCommands() []*cobra.Command {
 			if (f.cert == "") != (f.key == "") {
 				return usagef("give both --tls-cert and --tls-key, or neither")
 			}
-			if _, _, err := net.SplitHostPort(f.listen); err != nil {
-				return usagef("--listen takes HOST:PORT, such as 127.0.0.1:8080, not %q", f.listen)
-			}
 			return withStore(func(s *store.Store) error { return a.serve(command.Context(), s, f) })
 		},
 	}
 	flags := command.Flags()
 	flags.SortFlags = false
-	flags.StringVar(&f.listen, "listen", "127.0.0.1:8080", "listen on `HOST:PORT`")
+	flags.Var(fitting(&f.listen, checkAddress), "listen", "listen on `HOST:PORT`")
 	flags.StringVar(&f.cert, "tls-cert", "", "serve HTTPS with the certificate in `FILE`")
 	flags.StringVar(&f.key, "tls-key", "", "the `FILE` with that certificate's key")
-	flags.StringVarP(&f.provider, "provider", "p", "", "run every agent on the backend `NAME`")
-	flags.StringVar(&f.model, "model", "", "run every agent on the model `NAME`")
+	modelFlags(command, &f.choices, "run every agent")
 	a.sourceFlag(command)
-	return []*cobra.Command{command, a.usersCommand()}
+	return command
+}
+
+func checkAddress(address string) error {
+	_, port, err := net.SplitHostPort(address)
+	if err == nil {
+		_, err = net.LookupPort("tcp", port)
+	}
+	if err != nil {
+		return errors.New("expected HOST:PORT, such as 127.0.0.1:8080")
+	}
+	return nil
 }
 
 func (a *app) serve(ctx context.Context, s *store.Store, f serveFlags) error {
@@ -95,31 +105,34 @@ func (a *app) serve(ctx context.Context, s *store.Store, f serveFlags) error {
 	return err
 }
 
+func mountConsole(mux *http.ServeMux, svc *service.Service, log *slog.Logger) {
+	pages := console.New(svc, log)
+	mux.Handle("GET /{$}", http.RedirectHandler(console.Root, http.StatusSeeOther))
+	mux.Handle(console.Root, pages)
+	mux.Handle(console.Root+"/", pages)
+}
+
 func (a *app) serviceOptions(s *store.Store, f serveFlags) (options service.Options, err error) {
 	level := map[terminal.Level]slog.Level{terminal.Silent: slog.LevelError, terminal.Quiet: slog.LevelWarn}[a.level()]
-	options = service.Options{Store: s, Environ: os.Environ(), Log: slog.New(slog.NewTextHandler(a.errOut, &slog.HandlerOptions{Level: level}))}
+	options = service.Options{Store: s, Environ: os.Environ(), Log: a.logger(level)}
 	if options.Config, err = config.Load(s.Dir(), os.LookupEnv); err != nil {
 		return options, err
 	}
-	settings := &options.Config.Server
-	settings.Provider = cmp.Or(f.provider, os.Getenv("CONDUCTOR_PROVIDER"), settings.Provider)
-	settings.Model = cmp.Or(f.model, os.Getenv("CONDUCTOR_MODEL"), settings.Model)
-	if _, known := provider.Lookup(settings.Provider); settings.Provider != "" && !known {
-		return options, fmt.Errorf("unknown provider %q; %s", settings.Provider, diag.Suggestion(settings.Provider, provider.Names()))
+	choices, err := withEnvironment(f.choices)
+	if err != nil {
+		return options, err
 	}
+	settings := &options.Config.Server
+	settings.Provider, settings.Model = cmp.Or(choices.Provider, settings.Provider), cmp.Or(choices.Model, settings.Model)
 	settings.WorkingDir = cmp.Or(settings.WorkingDir, a.dir)
 	disk := library.Disk(a.dir)
 	if a.source == "" {
 		options.Library = library.Find(disk, settings.WorkingDir)
 		return options, nil
 	}
-	for _, dir := range []string{filepath.Join(a.source, library.Folder), a.source} {
-		if library.Is(disk, dir) {
-			options.Library = filepath.Clean(disk.Abs(dir))
-			return options, nil
-		}
-	}
-	return options, fmt.Errorf("there is no library in %q; --source names a %s folder, or the folder that holds one", a.source, library.Folder)
+	dir, err := a.library()
+	options.Library = filepath.Clean(disk.Abs(dir))
+	return options, err
 }
 
 // listen also returns the address for people to open.

@@ -24,7 +24,6 @@ import (
 type setupFlags struct {
 	setup.Options
 	yes, undo, dryRun, force bool
-	source                   string
 }
 
 func (a *app) setupCommand() *cobra.Command {
@@ -32,25 +31,18 @@ func (a *app) setupCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "setup", Short: "Connect the coding CLIs to conductor, in your home folder", Args: needs(),
 		Long: "Connect the coding CLIs to conductor, in your home folder.\n\nIt asks before each change, and --undo takes them all back.",
-		RunE: func(command *cobra.Command, _ []string) (err error) {
-			if f.Targets, err = parseTargets("--target", f.Targets); err != nil {
-				return err
-			}
-			if command.Flags().Changed("target") && f.Targets == nil {
-				return usagef("--target needs %s", diag.Or(library.Targets))
-			}
+		RunE: func(command *cobra.Command, _ []string) error {
 			f.Targets = slices.Compact(slices.Sorted(slices.Values(firstList(f.Targets, library.Targets))))
 			return a.setup(command.Context(), f)
 		},
 	}
 	flags := command.Flags()
-	flags.StringSliceVar(&f.Targets, "target", nil, "the `CLIs` to set up: claude, copilot, gemini or all (the default)")
+	targetFlag(command, &f.Targets, "the `CLIs` to set up: claude, copilot, gemini or all (the default)")
 	flags.BoolVarP(&f.yes, "yes", "y", false, "make every change without asking")
 	flags.BoolVar(&f.undo, "undo", false, "take back all that setup wrote")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "list the changes without making them")
 	flags.BoolVar(&f.force, "force", false, "overwrite what was edited or written by hand")
-	flags.StringVar(&f.source, "source", "", "the `FOLDER` of the library whose instructions to install (default: the nearest .conductor)")
-	_ = command.RegisterFlagCompletionFunc("target", cobra.FixedCompletions(library.Targets, cobra.ShellCompDirectiveNoFileComp))
+	a.sourceFlag(command)
 	return command
 }
 
@@ -67,10 +59,10 @@ func (a *app) setup(ctx context.Context, f setupFlags) error {
 		}
 		return a.carryOut(plan, f.dryRun)
 	}
-	if dir := a.findLibrary(f.source); dir != "" {
+	if dir, err := a.library(); err != nil {
+		return err
+	} else if dir != "" {
 		f.Library, tree.Source = a.loadLibrary(dir, report), library.Disk(a.dir).Abs(dir)
-	} else if f.source != "" {
-		return fmt.Errorf("found no library in %q; leave out --source to set up without instructions", f.source)
 	}
 	if err := report.Err(); err != nil {
 		return err
@@ -159,7 +151,7 @@ func (a *app) agrees(ctx context.Context, answers *bufio.Reader, question string
 // ownPath prefers the link on PATH that leads to this executable, since that outlasts an upgrade.
 func ownPath() (string, error) {
 	path, err := os.Executable()
-	if link, missing := exec.LookPath("conductor"); err == nil && missing == nil && filepath.IsAbs(link) && sameFolder(link, path) {
+	if link, missing := exec.LookPath("conductor"); err == nil && missing == nil && filepath.IsAbs(link) && sameFile(link, path) {
 		return link, nil
 	}
 	return path, err

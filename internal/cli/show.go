@@ -55,19 +55,19 @@ func (a *app) showCommand() *cobra.Command {
 		},
 	}
 	a.sourceFlag(command)
-	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	jsonFlag(command, &asJSON)
 	return command
 }
 
 func outlineOf(program *workflow.Program) outline {
-	w := program.Root()
-	o := outline{Name: w.Name, Description: w.Description, Version: w.Version, EntryPoint: w.EntryPoint.Value, Inputs: []outlineInput{}, Outputs: []string{}}
+	w, show := program.Root(), program.Bundle.Mark.Show
+	o := outline{Name: show(w.Name), Description: show(w.Description), Version: show(w.Version), EntryPoint: w.EntryPoint.Value, Inputs: []outlineInput{}, Outputs: []string{}}
 	for _, name := range w.Input.Names() {
 		field := w.Input.Property(name)
-		input := outlineInput{Name: name, Type: field.Type()}
-		input.Description, _ = field.Keyword("description").(string)
+		description, _ := field.Keyword("description").(string)
+		input := outlineInput{Name: name, Type: field.Type(), Description: show(description)}
 		if fallback, optional := field.Default(); optional {
-			input.Default = &value.Box{V: value.MapStrings(fallback, program.Bundle.Mark.Show)}
+			input.Default = &value.Box{V: value.MapStrings(fallback, show)}
 		} else {
 			input.Required = true
 		}
@@ -77,7 +77,7 @@ func outlineOf(program *workflow.Program) outline {
 		o.Inputs = append(o.Inputs, outlineInput{Name: input.Name, Required: !input.Guarded})
 	}
 	for _, step := range w.Steps() {
-		o.Steps = append(o.Steps, outlineStep{step.Name.Value, step.Type, step.Description})
+		o.Steps = append(o.Steps, outlineStep{step.Name.Value, step.Type, show(step.Description)})
 	}
 	for _, entry := range w.Output {
 		o.Outputs = append(o.Outputs, entry.Name.Value)

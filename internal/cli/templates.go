@@ -104,11 +104,3 @@ func (a *app) showTemplate(template catalog.Template) {
 		a.printf("%s\nStart from it with: conductor init NAME --template %s --slot SLOT=VALUE\n", table("", rows), template.ID)
 	}
 }
-
-func completeTemplates(*cobra.Command, []string, string) (ids []string, _ cobra.ShellCompDirective) {
-	templates, _ := openCatalog() // completion has nowhere to report to
-	for _, template := range templates {
-		ids = append(ids, cobra.CompletionWithDesc(template.ID, template.Description.String()))
-	}
-	return ids, cobra.ShellCompDirectiveNoFileComp
-}

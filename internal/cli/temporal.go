@@ -117,9 +117,6 @@ func (a *app) runOnTemporal(ctx context.Context, job local.Job, o runOptions) er
 	for _, name := range slices.Sorted(maps.Keys(job.Program.Literals)) {
 		a.warnf("%s is written out, and a run does not store credentials; a worker without that file goes on without it. Write ${NAME}, and set that for the workers", name)
 	}
-	if job.Spec.Replies != nil {
-		a.notef("The replies are scripted: no model is called.")
-	}
 	return o.temporal.with(ctx, func(c *temporal.Client) error {
 		if o.temporal.address == "" {
 			a.notef("The run is on Temporal at %s, as the environment says; \"--temporal off\" runs it here.", c.Address)
@@ -140,12 +137,8 @@ func (a *app) steer(command *cobra.Command, id string, f *resumeFlags, begin fun
 		if err := f.apply(command, &job.Spec); err != nil {
 			return err
 		}
-		var report diag.Report
-		if job.Program = job.Spec.Bundle.Load(&report); job.Program != nil {
-			f.readReplies(&job.Spec, job.Program, &report)
-		}
-		if report.Failed() {
-			return &report
+		if err := f.loadPinned(&job); err != nil {
+			return err
 		}
 		literals, _ := local.Unpinned(job.Program)
 		job.Secrets = effect.Secrets(job.Spec.Bundle, job.Environ, literals)

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -37,13 +36,10 @@ func (a *app) testCommand() *cobra.Command {
 		Short: "Run a workflow's tests, without a model",
 		Long: "Run the *.test.yaml files that the paths name or hold; by default, those below this folder.\n\n" +
 			"No model is called, no time passes, no state is kept, and no script runs unless its test allows it.",
-		Example:           "  conductor test\n  conductor test review.test.yaml --run rejected\n  conductor test --min-coverage 90 --junit report.xml",
-		ValidArgsFunction: completeWorkflows,
+		Example: "  conductor test\n  conductor test review.test.yaml --run rejected\n  conductor test --min-coverage 90 --junit report.xml",
+		Args:    needs("[PATH...]"), ValidArgsFunction: completeWorkflows,
 		RunE: func(command *cobra.Command, paths []string) error {
-			if !(f.minCoverage >= 0 && f.minCoverage <= 100) {
-				return usagef("--min-coverage takes a percentage from 0 to 100")
-			}
-			if extension := filepath.Ext(f.junit); extension == ".yaml" || extension == ".yml" {
+			if namedLikeWorkflow(f.junit) {
 				return usagef("--junit takes the report's own name, such as report.xml, and would overwrite %s", f.junit)
 			}
 			if f.coverage = f.coverage || command.Flags().Changed("min-coverage"); len(paths) == 0 {
@@ -56,9 +52,10 @@ func (a *app) testCommand() *cobra.Command {
 	flags.SortFlags = false
 	flags.StringVar(&f.only, "run", "", "run only the tests whose names hold `NAME`")
 	flags.BoolVar(&f.coverage, "coverage", false, "give the share of routes taken, and list the others")
-	flags.Float64Var(&f.minCoverage, "min-coverage", 0, "fail if less than `PERCENT` of the routes are taken")
+	percentage := number(&f.minCoverage, func(n float64) bool { return n >= 0 && n <= 100 }, "a percentage from 0 to 100")
+	flags.Var(percentage, "min-coverage", "fail if less than `PERCENT` of the routes are taken")
 	flags.StringVar(&f.junit, "junit", "", "also write the results to `FILE` as JUnit XML")
-	flags.BoolVar(&f.asJSON, "json", false, "print JSON")
+	jsonFlag(command, &f.asJSON)
 	a.sourceFlag(command)
 	return command
 }
@@ -183,19 +180,4 @@ func (a *app) showTotals(r testReport) {
 	if !a.silent {
 		a.printf("\n%s\n", totals)
 	}
-}
-
-// writeFile writes a file that a flag names, and makes its folder if need be.
-func writeFile(path, text string, replace bool) error {
-	mode := os.O_EXCL
-	if replace {
-		mode = os.O_TRUNC
-	}
-	_ = os.MkdirAll(filepath.Dir(path), 0o777) // opening says what is wrong
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|mode, 0o666)
-	if err != nil {
-		return err
-	}
-	_, err = file.WriteString(text)
-	return errors.Join(err, file.Close())
 }

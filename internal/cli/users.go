@@ -60,7 +60,7 @@ func (a *app) listUsersCommand(name, short string) *cobra.Command {
 			return withService(func(s *service.Service) error { return a.listUsers(s, asJSON) })
 		},
 	}
-	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	jsonFlag(command, &asJSON)
 	return command
 }
 

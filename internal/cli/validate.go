@@ -11,6 +11,8 @@ import (
 
 	"github.com/conductor/conductor/internal/check"
 	"github.com/conductor/conductor/internal/diag"
+	"github.com/conductor/conductor/internal/effect"
+	"github.com/conductor/conductor/internal/workflow"
 )
 
 func (a *app) validateCommand() *cobra.Command {
@@ -18,8 +20,8 @@ func (a *app) validateCommand() *cobra.Command {
 	format := "text"
 	command := &cobra.Command{
 		Use: "validate [FILE...]", Short: "Find a workflow's mistakes without running it",
-		Long:              "Find the mistakes in workflows, or in an agent library, without running anything.\nWith no argument, check the library of the current folder.",
-		ValidArgsFunction: completeWorkflows,
+		Long: "Find the mistakes in workflows, or in an agent library, without running anything.\nWith no argument, check the library of the current folder.",
+		Args: needs("[FILE...]"), ValidArgsFunction: completeWorkflows,
 		RunE: func(command *cobra.Command, paths []string) error {
 			switch {
 			case asJSON && command.Flags().Changed("format") && format != "json":
@@ -48,21 +50,34 @@ func (a *app) validateCommand() *cobra.Command {
 	}
 	a.sourceFlag(command)
 	command.Flags().BoolVar(&strict, "strict", false, "fail on warnings too")
-	command.Flags().BoolVar(&asJSON, "json", false, "print the findings as JSON")
+	jsonFlag(command, &asJSON)
 	choiceFlag(command, &format, "format", []string{"text", "json", "github"}, "print the findings as `FORMAT`: text, json or github (annotations for Actions)")
 	return command
 }
 
 // validate checks each path by itself, so that one file's mistakes hide nothing in another.
 func (a *app) validate(paths []string) (*diag.Report, error) {
+	choices, err := withEnvironment(effect.Choices{})
+	if err != nil {
+		return nil, err
+	}
+	options := check.Options{Provider: choices.Provider, Actions: installedActions}
 	all := &diag.Report{Sources: map[string]string{}}
-	if len(paths) == 0 && !a.validateLibrary("", all) {
-		return nil, usagef("missing FILE, and there is no agent library here to check")
+	if len(paths) == 0 {
+		dir, err := a.library()
+		if err != nil {
+			return nil, err
+		} else if dir == "" {
+			return nil, usagef("missing FILE, and there is no agent library here to check")
+		}
+		a.validateLibrary(dir, options, all)
 	}
 	for _, path := range paths {
 		var report diag.Report
-		if !a.validateLibrary(path, &report) {
-			a.load(path, check.Options{Provider: os.Getenv("CONDUCTOR_PROVIDER")}, &report)
+		if dir := a.findLibrary(path); dir != "" && !exists(filepath.Join(path, workflow.MainFile)) {
+			a.validateLibrary(dir, options, &report)
+		} else {
+			a.load(path, options, &report)
 		}
 		for _, f := range report.Findings() {
 			all.Add(f.Severity, f.Pos, f.Rule, "%s", f.Message).Hint = f.Hint
@@ -70,6 +85,18 @@ func (a *app) validate(paths []string) (*diag.Report, error) {
 		}
 	}
 	return all, nil
+}
+
+// validateLibrary checks a library, with its workflows.
+func (a *app) validateLibrary(dir string, options check.Options, report *diag.Report) {
+	lib, outside := a.loadLibrary(dir, report), a.outside()
+	outside.Library = dir // a library in a folder of another name would not be found
+	if err := check.LibraryAgents(outside, report); err != nil {
+		report.Errorf(diag.Pos{File: dir}, "file", "cannot check the agents as steps: %v", err)
+	}
+	for _, file := range lib.Workflows {
+		loadWith(file, outside, options, report)
+	}
 }
 
 // The escapes of GitHub Actions' workflow commands.

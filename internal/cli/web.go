@@ -17,13 +17,6 @@ import (
 	"github.com/conductor/conductor/internal/service"
 )
 
-func mountConsole(mux *http.ServeMux, svc *service.Service, log *slog.Logger) {
-	pages := console.New(svc, log)
-	mux.Handle("GET /{$}", http.RedirectHandler(console.Root, http.StatusSeeOther))
-	mux.Handle(console.Root, pages)
-	mux.Handle(console.Root+"/", pages)
-}
-
 // withPage shows a run on a page of its own while begin carries it. Call done after the result is
 // printed: at a terminal the page stays until Ctrl-C, and otherwise just long enough to show the end.
 func (a *app) withPage(ctx context.Context, job local.Job, begin continuation) (shown continuation, done func(), err error) {
@@ -34,7 +27,7 @@ func (a *app) withPage(ctx context.Context, job local.Job, begin continuation) (
 	if err != nil {
 		return nil, nil, fmt.Errorf("--web cannot open a port: %w", err)
 	}
-	token, log := service.NewToken(), slog.New(slog.NewTextHandler(a.errOut, &slog.HandlerOptions{Level: slog.LevelError}))
+	token, log := service.NewToken(), a.logger(slog.LevelError)
 	svc := service.New(service.Options{Store: job.Store, Environ: job.Environ, Log: log, AnswerOnly: true, Token: token})
 	page, link := console.ForRun(svc, log, token, job.Spec.RunID)
 

@@ -11,9 +11,9 @@ import (
 	"github.com/conductor/conductor/internal/temporal"
 )
 
-func (a *app) workerCommands() []*cobra.Command {
+func (a *app) workerCommand() *cobra.Command {
 	var t temporalFlags
-	options := temporal.WorkerOptions{Drain: 5 * time.Minute}
+	options := temporal.WorkerOptions{Concurrency: 50, Drain: 5 * time.Minute}
 	command := &cobra.Command{
 		Use:   "worker",
 		Short: "Carry out the runs on a Temporal server",
@@ -28,16 +28,13 @@ func (a *app) workerCommands() []*cobra.Command {
 	t.registerQueue(command)
 	flags := command.Flags()
 	flags.Lookup("temporal").Usage = "the Temporal server's `HOST:PORT` (default: TEMPORAL_ADDRESS, or localhost:7233)"
-	flags.IntVar(&options.Concurrency, "concurrency", 50, "carry out at most `N` requests at once")
-	flags.Var(duration{length: &options.Drain, orZero: true}, "drain", "when told to stop, give requests this `TIME` to finish")
-	return []*cobra.Command{command}
+	flags.Var(wholeNumber(&options.Concurrency, 1), "concurrency", "carry out at most `N` requests at once")
+	flags.Var(durationOrZero(&options.Drain), "drain", "when told to stop, give requests this `TIME` to finish")
+	return command
 }
 
 func (a *app) work(ctx context.Context, t temporalFlags, options temporal.WorkerOptions) (err error) {
-	switch {
-	case options.Concurrency < 1:
-		return usagef("--concurrency must be at least 1")
-	case t.address == "off":
+	if t.address == "off" {
 		return usagef("a worker needs a Temporal server; give --temporal HOST:PORT")
 	}
 	if options.Home, err = home(); err != nil {
@@ -50,7 +47,7 @@ func (a *app) work(ctx context.Context, t temporalFlags, options temporal.Worker
 		level = slog.LevelError
 	}
 	target := t.target()
-	target.Working, target.Log, options.Environ = true, slog.NewTextHandler(a.errOut, &slog.HandlerOptions{Level: level}), os.Environ()
+	target.Working, target.Log, options.Environ = true, a.logger(level).Handler(), os.Environ()
 	c, err := temporal.Dial(ctx, target)
 	if err != nil {
 		return err

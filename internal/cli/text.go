@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"regexp"
 	"strings"
+	"sync"
 	"text/tabwriter"
 
 	"github.com/conductor/conductor/internal/terminal"
@@ -14,7 +16,7 @@ func table(indent string, rows [][]string) string {
 	for _, row := range rows {
 		cells := make([]string, len(row))
 		for i, cell := range row {
-			cells[i] = strings.ReplaceAll(terminal.Line(cell), "\t", " ")
+			cells[i] = terminal.Line(cell)
 		}
 		_, _ = w.Write([]byte(strings.Join(cells, "\t") + "\n")) // a Builder does not fail
 	}
@@ -27,8 +29,25 @@ func table(indent string, rows [][]string) string {
 
 // clip shortens text to fit a cell.
 func clip(text string, most int) string {
-	if runes := []rune(strings.Join(strings.Fields(text), " ")); len(runes) > most {
+	text = strings.Join(strings.Fields(text), " ")
+	if runes := []rune(text); len(runes) > most {
 		return string(runes[:most-3]) + "..."
 	}
-	return strings.Join(strings.Fields(text), " ")
+	return text
+}
+
+func indented(text string) string {
+	return "  " + strings.ReplaceAll(strings.Trim(text, "\n"), "\n", "\n  ")
+}
+
+var shellWord = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^[A-Za-z0-9_./:][A-Za-z0-9_./:=-]*$`)
+})
+
+// quote makes text one word of a command that we print for the user to copy.
+func quote(text string) string {
+	if shellWord().MatchString(text) {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }

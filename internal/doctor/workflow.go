@@ -1,4 +1,4 @@
-package cli
+package doctor
 
 import (
 	"cmp"
@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/conductor/conductor/internal/check"
 	"github.com/conductor/conductor/internal/diag"
 	"github.com/conductor/conductor/internal/effect"
 	"github.com/conductor/conductor/internal/proc"
@@ -21,29 +20,30 @@ import (
 	"github.com/conductor/conductor/internal/workflow"
 )
 
+// Workflow is what came of loading and checking a workflow.
+type Workflow struct {
+	Program *workflow.Program // nil if it could not be read
+	Verdict string            // on its files
+	Err     error             // the mistakes that keep it from running
+	Choices effect.Choices
+}
+
 // patient is a workflow whose needs are being gathered.
 type patient struct {
 	*doctor
 	*workflow.Program
 	choices effect.Choices
-	seen    map[string]*checkup
+	seen    map[string]*Check
 }
 
 // workflow adds the checks of what a workflow needs, on any of its routes.
-func (d *doctor) workflow(a *app, path string, choices effect.Choices) {
-	var report diag.Report
-	p := patient{d, a.load(path, check.Options{Provider: choices.Provider}, &report), choices, map[string]*checkup{}}
+func (d *doctor) workflow(loaded *Workflow) {
+	p := patient{d, loaded.Program, loaded.Choices, map[string]*Check{}}
 	if p.Program != nil {
 		d.mark, d.secrets = p.Bundle.Mark, effect.Secrets(p.Bundle, d.env, p.Literals)
 	}
-	var err error
-	if report.Failed() {
-		err = &report
-	} else if len(p.Refusals) > 0 {
-		err = refusals(p.Program, &report)
-	}
-	p.need("file", nil, true, func() (string, error) { return tally([]string{path}, report.Findings()), err })
-	if err != nil {
+	p.need("file", nil, true, func() (string, error) { return loaded.Verdict, loaded.Err })
+	if loaded.Err != nil {
 		return
 	}
 	chains := map[*workflow.Step][]probe{}
@@ -71,7 +71,7 @@ func (p patient) need(name string, subject any, needed bool, test probe) {
 	id, _ := json.Marshal([]any{name, subject}) // plain data
 	c := p.seen[string(id)]
 	if c == nil {
-		c = &checkup{Scope: "workflow", Name: name, probe: test}
+		c = &Check{Scope: "workflow", Name: name, probe: test}
 		p.seen[string(id)], p.checks = c, append(p.checks, c)
 	}
 	c.Needed = c.Needed || needed

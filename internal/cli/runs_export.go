@@ -44,7 +44,7 @@ func (a *app) export(ctx context.Context, runner *suite.Runner, s *store.Store, 
 	absolute, err := filepath.Abs(path)
 	if err != nil {
 		return err
-	} else if absolute == run.File {
+	} else if absolute == run.File || sameFile(absolute, run.File) {
 		return fmt.Errorf("%q is the run's workflow; name another file", path)
 	}
 	text, leftOut, err := runner.Export(ctx, s, run, absolute)

@@ -1,0 +1,69 @@
+package cli
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/conductor/conductor/internal/local"
+	"github.com/conductor/conductor/internal/store"
+)
+
+// completeFlag says how to complete the value of a flag that the command has.
+func completeFlag(command *cobra.Command, name string, complete cobra.CompletionFunc) {
+	_ = command.RegisterFlagCompletionFunc(name, complete) // fails only if there is no such flag
+}
+
+func completeWords(words []string) cobra.CompletionFunc {
+	return cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp)
+}
+
+func completeWorkflows(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+	return workflowEndings, cobra.ShellCompDirectiveFilterFileExt
+}
+
+// completeRuns offers the runs that have one of the statuses, or all if none are given.
+func completeRuns(statuses ...store.Status) cobra.CompletionFunc {
+	return func(_ *cobra.Command, args []string, _ string) (ids []string, _ cobra.ShellCompDirective) {
+		_ = withStore(func(s *store.Store) error { // completion has nowhere to report to
+			runs, err := s.Runs()
+			for _, run := range runs {
+				if len(args) == 0 && (statuses == nil || slices.Contains(statuses, run.Status)) {
+					ids = append(ids, fmt.Sprintf("%s\t%s", run.ID, run.Status))
+				}
+			}
+			return err
+		})
+		return ids, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveKeepOrder
+	}
+}
+
+func completeAnswers(command *cobra.Command, args []string, typed string) (choices []string, _ cobra.ShellCompDirective) {
+	if len(args) != 1 {
+		return completeRuns(store.Waiting)(command, args, typed)
+	}
+	_ = withStore(func(s *store.Store) error { // completion has nowhere to report to
+		run, err := s.Run(args[0])
+		if err != nil {
+			return err
+		}
+		waits, _ := local.Waits(s, run)
+		wait, err := pickWait(run, waits, command.Flag("key").Value.String(), "")
+		for _, option := range wait.Options {
+			if quote(option.Value) == option.Value {
+				choices = append(choices, option.Value)
+			}
+		}
+		return err
+	})
+	return choices, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveKeepOrder
+}
+
+func completeTemplates(*cobra.Command, []string, string) (ids []string, _ cobra.ShellCompDirective) {
+	templates, _ := openCatalog() // completion has nowhere to report to
+	for _, template := range templates {
+		ids = append(ids, cobra.CompletionWithDesc(template.ID, template.Description.String()))
+	}
+	return ids, cobra.ShellCompDirectiveNoFileComp
+}
