@@ -7,7 +7,6 @@ import (
 
 	"github.com/conductor/conductor/internal/diag"
 	"github.com/conductor/conductor/internal/provider"
-	"github.com/conductor/conductor/internal/tool/spec"
 	"github.com/conductor/conductor/internal/workflow"
 )
 
@@ -119,6 +118,6 @@ func tools(use workflow.Use, backend provider.Backend, report *diag.Report) {
 			continue
 		}
 		finding := report.Warnf(name.Pos, "unknown-tool", "the provider %q has no tool %q, so agents run without it", backend.Name, name.Value)
-		spellingOr(finding, name.Value, offered, `the portable names are `+diag.And(spec.Portable)+`; other tools come from "mcp_servers"`)
+		spellingOr(finding, name.Value, offered, `the portable names are `+diag.And(provider.PortableTools)+`; other tools come from "mcp_servers"`)
 	}
 }

@@ -8,10 +8,11 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/conductor/conductor/internal/provider"
+
 	"golang.org/x/tools/txtar"
 
 	"github.com/conductor/conductor/internal/diag"
-	"github.com/conductor/conductor/internal/tool/spec"
 )
 
 // recorder is a Source that notes what is read.
@@ -86,8 +87,8 @@ description: d
 }
 
 func TestPortableToolsAreThoseOfWorkflows(t *testing.T) {
-	if !slices.Equal(PortableTools(), spec.Portable) {
-		t.Errorf("got %q, want %q", PortableTools(), spec.Portable)
+	if !slices.Equal(PortableTools(), provider.PortableTools) {
+		t.Errorf("got %q, want %q", PortableTools(), provider.PortableTools)
 	}
 }
 

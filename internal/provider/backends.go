@@ -21,14 +21,14 @@ type Backend struct {
 	Instead string
 }
 
-var (
-	portableTools = []string{"read", "edit", "search", "execute", "web_search", "scrape_url"}
-	efforts       = []string{"low", "medium", "high", "xhigh", "max"}
-)
+// PortableTools lists the names of the built-in tools, which mean the same on every backend.
+var PortableTools = []string{"read", "edit", "search", "execute", "web_search", "scrape_url"}
+
+var efforts = []string{"low", "medium", "high", "xhigh", "max"}
 
 var backends = []Backend{
 	{
-		Name: "copilot", DefaultModel: "auto", OwnLoop: true, Builtins: portableTools,
+		Name: "copilot", DefaultModel: "auto", OwnLoop: true, Builtins: PortableTools,
 		Keys: []string{
 			"base_url", "api_key", "bearer_token", "type", "wire_api", "headers", "azure",
 			"runtime_url", "runtime_token",
@@ -46,13 +46,13 @@ var backends = []Backend{
 	chatCompletions("litellm", ""),
 	chatCompletions("ollama", ""),
 	{
-		Name: "claude", DefaultModel: "claude-sonnet-5-5", Builtins: portableTools,
+		Name: "claude", DefaultModel: "claude-sonnet-5-5", Builtins: PortableTools,
 		Keys:           []string{"base_url", "api_key", "auth_token"},
 		MaxTemperature: 1, MaxTokens: true, Efforts: efforts, Repairs: 2,
 	},
 	{
 		Name: "claude-code", Aliases: []string{"claude-agent-sdk"}, DefaultModel: "claude-sonnet-5-5",
-		OwnLoop: true, Builtins: portableTools,
+		OwnLoop: true, Builtins: PortableTools,
 		NativeTools: []string{
 			"Read", "Write", "Edit", "NotebookEdit", "Grep", "Glob", "Bash", "PowerShell",
 			"WebFetch", "WebSearch", "Skill", "Agent", "Task",
@@ -60,7 +60,7 @@ var backends = []Backend{
 		Efforts: efforts, Repairs: 2,
 	},
 	{
-		Name: "mock", DefaultModel: "mock", Builtins: portableTools,
+		Name: "mock", DefaultModel: "mock", Builtins: PortableTools,
 		MaxTemperature: 2, MaxTokens: true, ContextTier: true, Efforts: efforts, Repairs: 2,
 	},
 	{
@@ -80,7 +80,7 @@ var backends = []Backend{
 
 func chatCompletions(name, model string) Backend {
 	return Backend{
-		Name: name, DefaultModel: model, Builtins: portableTools, Keys: []string{"base_url", "api_key"},
+		Name: name, DefaultModel: model, Builtins: PortableTools, Keys: []string{"base_url", "api_key"},
 		MaxTemperature: 2, MaxTokens: true, Efforts: efforts, Repairs: 2,
 	}
 }

@@ -43,7 +43,7 @@ type bench struct {
 
 func newBench(t *testing.T, servers ...spec.Server) *bench {
 	b := &bench{t: t, env: []string{"PATH=" + os.Getenv("PATH"), "HOME=" + t.TempDir(), "SYSTEMROOT=" + os.Getenv("SYSTEMROOT")}}
-	b.set = spec.Set{Allow: provider.Allow{Names: spec.Portable}, Builtins: true, Dir: t.TempDir(), Servers: servers}
+	b.set = spec.Set{Allow: provider.Allow{Names: provider.PortableTools}, Builtins: true, Dir: t.TempDir(), Servers: servers}
 	if len(servers) > 0 {
 		b.set.Allow = provider.Allow{All: true}
 	}
@@ -115,7 +115,7 @@ func unixOnly(t *testing.T) {
 func TestBuiltinsAreOfferedOnlyByName(t *testing.T) {
 	b := newBench(t)
 	b.environ = func() []string { panic("nothing here needs the environment") }
-	if got := b.names(); !slices.Equal(got, spec.Portable) {
+	if got := b.names(); !slices.Equal(got, provider.PortableTools) {
 		t.Errorf("got %v", got)
 	}
 	for _, builtin := range allBuiltins() {
@@ -126,7 +126,7 @@ func TestBuiltinsAreOfferedOnlyByName(t *testing.T) {
 	for _, set := range []spec.Set{
 		{Builtins: true},
 		{Builtins: true, Allow: provider.Allow{All: true}},
-		{Allow: provider.Allow{Names: spec.Portable}},
+		{Allow: provider.Allow{Names: provider.PortableTools}},
 	} {
 		b.set = set
 		b.fails("read", args{"path": "."}, `no tool "read"`, "no tools")

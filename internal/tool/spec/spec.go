@@ -4,9 +4,6 @@ package spec
 
 import "github.com/conductor/conductor/internal/provider"
 
-// Portable lists the names of the built-in tools, which mean the same on every backend.
-var Portable = []string{"read", "edit", "search", "execute", "web_search", "scrape_url"}
-
 // Server is an MCP server.
 type Server struct {
 	Name      string            `json:"name,omitempty"`
