@@ -135,6 +135,35 @@ func TestFaults(t *testing.T) {
 	}
 }
 
+func TestWhatTheLibraryWouldChokeOnIsRefusedFirst(t *testing.T) {
+	for _, unit := range []string{"- ", "? ", "a,", "a: ", `""`, "''", "&a ", "*a ", "! ", "]", "...\n"} {
+		var report diag.Report
+		if Parse("f", "[x "+strings.Repeat(unit, maxPunctuation), &report) != nil || !strings.Contains(report.Error(), "more than 500000 punctuation marks") {
+			t.Errorf("%q: got %.200s", unit, &report)
+		}
+	}
+	parse(t, "a: x"+strings.Repeat(",", maxPunctuation-1))
+}
+
+func TestJSONIsLimitedOnlyByItsValues(t *testing.T) {
+	commas := strings.Repeat(",", maxPunctuation)
+	want := `{"b":["` + commas + `",1.0,null,"true"],"a":{}}`
+	if got := value.JSON(parse(t, want).Value()); got != want {
+		t.Errorf("got %.40s...%s", got, got[max(0, len(got)-40):])
+	}
+	if testing.Short() {
+		t.Skip("it reads millions of values")
+	}
+	list := func(values int) string { return "[" + strings.Repeat("1,", values-2) + "1]" }
+	if tooManyValues(list(MaxNodes)) {
+		t.Error("refused at the limit")
+	}
+	var report diag.Report
+	if Parse("f", list(MaxNodes+1), &report) != nil || !strings.Contains(report.Error(), "more than 2000000 values") {
+		t.Errorf("got %.200s", &report)
+	}
+}
+
 // In each text, "@" is the character to find again.
 func TestAPlaceInsideAScalarIsExact(t *testing.T) {
 	for _, text := range []string{

@@ -18,6 +18,8 @@ const (
 	MaxNodes = 2_000_000
 	MaxDepth = 200
 	maxText  = 4 * MaxBytes
+
+	maxPunctuation = 500_000 // in YAML as it is written
 )
 
 // The library follows YAML 1.1, in which three more characters end a line. In 1.2 and in JSON they
@@ -33,12 +35,15 @@ func Parse(name, text string, report *diag.Report) *Node {
 		report.Sources = map[string]string{}
 	}
 	report.Sources[name] = text
-	// The library builds its whole tree before we can count it, at some 400 bytes a value.
-	if marks := strings.Count(text, ",") + strings.Count(text, "\n") + strings.Count(text, "[") + strings.Count(text, "{"); marks > 2*MaxNodes {
-		report.Errorf(diag.Pos{File: name}, "yaml", "by its commas, brackets and lines, the file holds more than %d values", MaxNodes)
-		return nil
-	}
 	p := parser{name: name, text: text, report: report, anchored: map[*yaml.Node]*expansion{}}
+	if punctuation(text) > maxPunctuation {
+		root, isJSON := p.json()
+		if !isJSON {
+			report.Errorf(diag.Pos{File: name}, "yaml", "the file has more than %d punctuation marks and lines", maxPunctuation).
+				Hintf("a file with more must be valid JSON; write it so, or split it")
+		}
+		return root
+	}
 	shown := hideBreaks.Replace(text)
 	p.hidBreaks = shown != text
 	decoder := yaml.NewDecoder(strings.NewReader(shown))
@@ -47,11 +52,11 @@ func Parse(name, text string, report *diag.Report) *Node {
 		return &Node{Pos: diag.Pos{File: name, Line: 1, Column: 1}}
 	} else if err != nil {
 		// Some JSON is not YAML, such as a surrogate pair written as two escapes.
-		if v, jsonErr := value.ParseJSON(text); jsonErr == nil {
-			return p.whole(fromValue(v))
+		root, isJSON := p.json()
+		if !isJSON {
+			p.syntaxError(err)
 		}
-		p.syntaxError(err)
-		return nil
+		return root
 	}
 	for {
 		var next yaml.Node
@@ -65,15 +70,16 @@ func Parse(name, text string, report *diag.Report) *Node {
 			break
 		}
 	}
-	return p.whole(root.Content[0])
+	return p.unlessRefused(p.node(root.Content[0], 0))
 }
 
-func (p *parser) whole(root *yaml.Node) *Node {
-	node := p.node(root, 0)
-	if p.refused {
-		return nil
+// punctuation bounds what the library would need for a text. It cannot be stopped part of the way,
+// and holds up to three tokens and two nodes for each of these characters.
+func punctuation(text string) (count int) {
+	for _, mark := range ",:?-[]{}#&*!|>'\"\n" {
+		count += strings.Count(text, string(mark))
 	}
-	return node
+	return count
 }
 
 // ParseFile reads and parses a file of data, in which !file means nothing.
@@ -109,12 +115,19 @@ func (p *parser) pos(n *yaml.Node) diag.Pos {
 	return diag.Pos{File: p.name, Line: n.Line, Column: n.Column}
 }
 
-func (p *parser) refuse(n *yaml.Node, format string, args ...any) *Node {
+func (p *parser) refuse(pos diag.Pos, format string, args ...any) *Node {
 	if !p.refused {
-		p.report.Errorf(p.pos(n), "yaml", format, args...)
+		p.report.Errorf(pos, "yaml", format, args...)
 	}
 	p.refused = true
 	return &Node{}
+}
+
+func (p *parser) unlessRefused(root *Node) *Node {
+	if p.refused {
+		return nil
+	}
+	return root
 }
 
 func (p *parser) node(n *yaml.Node, depth int) *Node {
@@ -132,11 +145,11 @@ func (p *parser) node(n *yaml.Node, depth int) *Node {
 	p.total = size{before.nodes + added.nodes, before.text + added.text}
 	switch {
 	case p.refused || p.total.nodes > MaxNodes || p.total.text > maxText:
-		return p.refuse(n, "with its aliases expanded, the file holds more than %d values or %d MiB", MaxNodes, maxText>>20)
+		return p.refuse(p.pos(n), "with its aliases expanded, the file holds more than %d values or %d MiB", MaxNodes, maxText>>20)
 	case depth > MaxDepth:
-		return p.refuse(n, "nested more than %d levels deep", MaxDepth)
+		return p.refuse(p.pos(n), "nested more than %d levels deep", MaxDepth)
 	case known != nil && known.node == nil:
-		return p.refuse(n, "the alias %q is inside the value that it names", n.Value)
+		return p.refuse(p.pos(n), "the alias %q is inside the value that it names", n.Value)
 	case known != nil:
 		return known.node
 	case target.Anchor == "":
@@ -156,9 +169,6 @@ func (p *parser) content(n *yaml.Node, depth int) *Node {
 	node := &Node{Pos: p.pos(n), source: p.text}
 	tagged := n.Style&yaml.TaggedStyle != 0
 	node.File = n.Tag == "!file" && n.Kind == yaml.ScalarNode
-	if n.Line == 0 { // made by fromValue
-		node.source = ""
-	}
 	if tagged && !node.File && !strings.HasPrefix(n.Tag, "!!") {
 		p.report.Errorf(node.Pos, "yaml", "unknown tag %q", n.Tag).Hintf(`the only tag is "!file PATH"; put quotes around text that starts with "!"`)
 	}
@@ -257,26 +267,4 @@ func typed(text string) value.Value {
 		}
 	}
 	return text
-}
-
-// fromValue returns the tree that the library would have read, but without places.
-func fromValue(v value.Value) *yaml.Node {
-	n := &yaml.Node{Kind: yaml.ScalarNode}
-	switch v := v.(type) {
-	case []value.Value:
-		n.Kind = yaml.SequenceNode
-		for _, item := range v {
-			n.Content = append(n.Content, fromValue(item))
-		}
-	case *value.Map:
-		n.Kind = yaml.MappingNode
-		for key, item := range v.All() {
-			n.Content = append(n.Content, fromValue(key), fromValue(item))
-		}
-	case string:
-		n.Value, n.Style = v, yaml.DoubleQuotedStyle
-	default:
-		n.Value = value.JSON(v)
-	}
-	return n
 }

@@ -61,7 +61,7 @@ func SetAll(source string, changes []Change) (string, error) {
 	old, named := f.tree.Value(), map[string]bool{}
 	var paths []Path
 	for _, c := range changes {
-		if err := f.expect(c.Path, func(value.Value) (value.Value, error) { return clone(c.Value), nil }); err != nil {
+		if err := f.expect(c.Path, clone(c.Value)); err != nil {
 			return "", err
 		}
 		named[c.Path.String()], paths = true, append(paths, c.Path)
@@ -177,7 +177,7 @@ func changeMembers(source string, path Path, inValue func(parent value.Value, at
 	if parent, err = inValue(parent, at); err != nil {
 		return "", failure(path, err)
 	}
-	if err := f.expect(above, func(value.Value) (value.Value, error) { return parent, nil }); err != nil {
+	if err := f.expect(above, parent); err != nil {
 		return "", err
 	}
 	return f.write([]Path{path}, func() {
@@ -188,99 +188,12 @@ func changeMembers(source string, path Path, inValue func(parent value.Value, at
 	})
 }
 
-// expect records what the document should hold afterwards.
-func (f *file) expect(path Path, change func(value.Value) (value.Value, error)) (err error) {
+// expect records what a path should hold afterwards.
+func (f *file) expect(path Path, v value.Value) (err error) {
 	if len(path) > document.MaxDepth {
 		return fmt.Errorf("cannot edit a value more than %d levels deep", document.MaxDepth)
-	} else if f.want, err = put(f.want, path, change); err != nil {
+	} else if f.want, err = put(f.want, path, v); err != nil {
 		return failure(path, err)
 	}
 	return nil
-}
-
-// put changes the value at a path, in place where it can.
-func put(v value.Value, path Path, change func(value.Value) (value.Value, error)) (value.Value, error) {
-	if len(path) == 0 {
-		return change(v)
-	}
-	member, err := put(get(v, path[:1]), path[1:], change)
-	if err != nil {
-		return nil, err
-	}
-	fields, isMap := v.(*value.Map)
-	list, isList := v.([]value.Value)
-	key, isKey := path[0].(string)
-	index, isIndex := path[0].(int)
-	switch {
-	case isKey && v == nil:
-		return value.MapOf(key, member), nil
-	case isKey && isMap:
-		fields.Set(key, member)
-		return fields, nil
-	case isIndex && (isList || v == nil) && index == len(list):
-		return append(list, member), nil
-	case isIndex && index >= 0 && index < len(list):
-		list[index] = member
-		return list, nil
-	}
-	return nil, fmt.Errorf("%s has no place for %#v", value.Brief(v), path[0])
-}
-
-// get returns the value at a path, or nil.
-func get(v value.Value, path Path) value.Value {
-	for _, step := range path {
-		fields, _ := v.(*value.Map)
-		list, _ := v.([]value.Value)
-		v = nil
-		if key, isKey := step.(string); isKey {
-			v, _ = fields.Get(key)
-		} else if index, isIndex := step.(int); isIndex && index >= 0 && index < len(list) {
-			v = list[index]
-		}
-	}
-	return v
-}
-
-func size(v value.Value) int {
-	fields, _ := v.(*value.Map)
-	list, _ := v.([]value.Value)
-	return fields.Len() + len(list)
-}
-
-func clone(v value.Value) value.Value { return value.MapStrings(v, func(s string) string { return s }) }
-
-// withKeys returns a map with its keys renamed or left out.
-func withKeys(v value.Value, rename func(string) (string, bool)) *value.Map {
-	fields, _ := v.(*value.Map)
-	result := &value.Map{}
-	for key, member := range fields.All() {
-		if key, kept := rename(key); kept {
-			result.Set(key, member)
-		}
-	}
-	return result
-}
-
-func moved[T any](items []T, from, to int) []T {
-	return slices.Insert(slices.Delete(slices.Clone(items), from, from+1), to, items[from])
-}
-
-// equal compares values, but not the order of keys, which merging with "<<" changes.
-func equal(a, b value.Value) bool {
-	switch a := a.(type) {
-	case []value.Value:
-		other, isList := b.([]value.Value)
-		return isList && slices.EqualFunc(a, other, equal)
-	case *value.Map:
-		other, isMap := b.(*value.Map)
-		for key, member := range a.All() {
-			if theirs, has := other.Get(key); !has || !equal(member, theirs) {
-				return false
-			}
-		}
-		return isMap && a.Len() == other.Len()
-	case string:
-		return a == b
-	}
-	return value.JSON(a) == value.JSON(b)
 }

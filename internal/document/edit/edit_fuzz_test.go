@@ -1,10 +1,9 @@
 package edit
 
 import (
+	"strings"
 	"testing"
 
-	"github.com/conductor/conductor/internal/diag"
-	"github.com/conductor/conductor/internal/document"
 	"github.com/conductor/conductor/internal/value"
 )
 
@@ -14,10 +13,12 @@ func FuzzEdit(f *testing.F) {
 	f.Add(source, "{k: [1, \"two\\nlines\"]}", []byte{0, 1, 1})
 	f.Add(source, "plain", []byte{1})
 	f.Add("{\"a\": [1, 2,\r\n 3]}", "- - a: 1", []byte{0, 2})
+	for i, c := range layouts {
+		f.Add(c.source, `"new\ntext"`, []byte{byte(i), byte(i / 2)})
+	}
 	f.Fuzz(func(t *testing.T, source, other string, route []byte) {
 		tree := func(text string) value.Value {
-			var report diag.Report
-			if root := document.Parse("a.yaml", text, &report); !report.Failed() {
+			if root, err := parse(lineEnds.Replace(strings.TrimPrefix(text, byteOrderMark))); err == nil {
 				return root.Value()
 			}
 			return nil

@@ -108,6 +108,7 @@ func TestRefusals(t *testing.T) {
 		{shared, remove("c", "k"), `the anchor "x"`},
 		{shared, remove("a"), `the anchor "x"`},
 		{"[&x 1, *x]", move(1, 0), `the anchor "x"`},
+		{`{"a": "` + strings.Repeat(",", 1e6) + `"}`, set(`1`, "a"), "edit it by hand"},
 		{"a: 1", set(`2`, "a", "b"), `1 has no place for "b"`},
 		{"a: [1]", set(`2`, "a", 2), "no place for 2"},
 		{"a: [1]", set(`2`, "a", -1), "no place for -1"},

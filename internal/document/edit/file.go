@@ -68,6 +68,8 @@ func read(source string) (f *file, err error) {
 	}
 	if f.tree, err = parse(f.text); err != nil {
 		return nil, err
+	} else if f.tree.Pos.Line == 0 { // JSON that the library is not fit to read
+		return nil, errLayout
 	}
 	f.want = f.tree.Value()
 	s := scanner{text: hideBreaks.Replace(f.text), aliased: f.aliased}

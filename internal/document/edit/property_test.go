@@ -214,33 +214,3 @@ func TestAnEditChangesOneValueAndKeepsOtherComments(t *testing.T) {
 		}
 	}
 }
-
-// FuzzEveryOperation wants no panic on any text, and a value that was set to be read back.
-func FuzzEveryOperation(f *testing.F) {
-	for i, c := range layouts {
-		f.Add(c.source, uint64(i), "new\ntext")
-	}
-	f.Fuzz(func(t *testing.T, source string, seed uint64, text string) {
-		file, err := read(source)
-		if err != nil {
-			return
-		}
-		random, path := rand.New(rand.NewPCG(seed, 0)), Path{}
-		for v := file.want; size(v) > 0 && random.IntN(5) > 0; v = get(file.want, path) {
-			at := random.IntN(size(v))
-			if fields, isMap := v.(*value.Map); isMap {
-				path = path.To(fields.Keys()[at])
-			} else {
-				path = path.To(at)
-			}
-		}
-		for _, do := range []operation{remove(path...), move(0, path...), insert("[1]", path...), add("{}", path...), rename(text, path...)} {
-			_, _ = do(source) // it may well refuse
-		}
-		if got, err := Set(source, path, text); err == nil {
-			if after, err := parse(lineEnds.Replace(strings.TrimPrefix(got, byteOrderMark))); err != nil || get(after.Value(), path) != text {
-				t.Fatalf("%v in %q became %q (%v)", path, source, got, err)
-			}
-		}
-	})
-}
