@@ -1,6 +1,7 @@
 package diag
 
 import (
+	"runtime"
 	"strconv"
 	"strings"
 	"testing"
@@ -79,5 +80,20 @@ func TestWording(t *testing.T) {
 		if c[0] != c[1] {
 			t.Errorf("got %s, want %s", c[0], c[1])
 		}
+	}
+}
+
+func TestShowReadsALongLineOnce(t *testing.T) {
+	const size = 1 << 20
+	report := Report{Sources: map[string]string{"f": strings.Repeat("x", size)}}
+	for i := range mostShown {
+		report.Errorf(Pos{"f", 1, i + 1}, "rule", "wrong")
+	}
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	report.Show(report.Findings())
+	runtime.ReadMemStats(&after)
+	if used := after.TotalAlloc - before.TotalAlloc; used > 20*size {
+		t.Errorf("took %d bytes", used)
 	}
 }

@@ -18,18 +18,23 @@ const (
 func (r *Report) Show(findings []Finding) string {
 	var b strings.Builder
 	lines := map[string][]string{}
+	characters := map[Pos][]rune{} // of each line, which in JSON may be the whole file
 	for _, f := range findings[:min(len(findings), mostShown)] {
 		label := ""
 		if f.Severity == Warning {
 			label = "warning: "
 		}
 		fmt.Fprintf(&b, "%s: %s%s [%s]\n", f.Pos, label, f.Message, f.Rule)
-		if _, split := lines[f.File]; !split {
+		if _, split := lines[f.File]; !split && f.Line > 0 {
 			lines[f.File] = strings.Split(r.Sources[f.File], "\n")
 		}
 		gutter := strings.Repeat(" ", len(strconv.Itoa(f.Line)))
 		if source := lines[f.File]; f.Line > 0 && f.Line <= len(source) && strings.TrimSpace(source[f.Line-1]) != "" {
-			text, carets := excerpt([]rune(source[f.Line-1]), f.Column-1)
+			line := Pos{File: f.File, Line: f.Line}
+			if characters[line] == nil {
+				characters[line] = []rune(source[f.Line-1])
+			}
+			text, carets := excerpt(characters[line], f.Column-1)
 			fmt.Fprintf(&b, "%d | %s\n%s | %s\n", f.Line, text, gutter, carets)
 		}
 		if f.Hint != "" {
