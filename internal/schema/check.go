@@ -1,7 +1,6 @@
 package schema
 
 import (
-	"encoding/json"
 	"fmt"
 	"math"
 	"math/big"
@@ -52,7 +51,7 @@ func (c *checker) check(f *Field, path string, v value.Value) {
 		c.faultf(path, "expected %s, got %s %s", strings.Join(f.Types, " or "), value.TypeName(v), value.Brief(v))
 		return
 	}
-	if enum, ok := f.Keyword("enum").([]value.Value); ok && !slices.ContainsFunc(enum, func(option value.Value) bool { return same(option, v) }) {
+	if enum, ok := f.Keyword("enum").([]value.Value); ok && !slices.ContainsFunc(enum, func(option value.Value) bool { return value.Equal(option, v) }) {
 		c.faultf(path, "expected one of %s, got %s", value.JSON(enum), value.Brief(v))
 	}
 	c.checkBounds(f, path, v)
@@ -67,36 +66,25 @@ func (c *checker) check(f *Field, path string, v value.Value) {
 		c.checkObject(f, path, v)
 	}
 	if f.rare != nil && len(c.faults) == before {
-		var plain any
-		_ = json.Unmarshal([]byte(value.JSON(v)), &plain) // our own JSON
-		if err := f.rare.Validate(plain); err != nil {
-			c.faultf(path, "%.500s", libraryPrefix.ReplaceAllString(err.Error(), ""))
-		}
+		c.checkRare(f, path, v)
 	}
-}
-
-var libraryPrefix = regexp.MustCompile(`validating \S+: `)
-
-func same(a, b value.Value) bool {
-	if value.TypeName(a) != value.TypeName(b) {
-		x, isNumber := value.Float(a)
-		y, alsoNumber := value.Float(b)
-		return isNumber && alsoNumber && x == y
-	}
-	return value.JSON(a) == value.JSON(b)
 }
 
 type bound struct{ low, high, unit string }
 
-var bounds = []bound{{"minimum", "maximum", ""}, {"minLength", "maxLength", " characters"}, {"minItems", "maxItems", " items"}}
+var (
+	numberBound = bound{"minimum", "maximum", ""}
+	lengthBound = bound{"minLength", "maxLength", " characters"}
+	itemsBound  = bound{"minItems", "maxItems", " items"}
+)
 
 func (c *checker) checkBounds(f *Field, path string, v value.Value) {
-	b, measure := bounds[0], v
+	b, measure := numberBound, v
 	switch v := v.(type) {
 	case string:
-		b, measure = bounds[1], int64(utf8.RuneCountInString(v))
+		b, measure = lengthBound, int64(utf8.RuneCountInString(v))
 	case []value.Value:
-		b, measure = bounds[2], int64(len(v))
+		b, measure = itemsBound, int64(len(v))
 	}
 	n, measured := value.Float(measure)
 	if low, ok := value.Float(f.Keyword(b.low)); ok && measured && n < low {

@@ -19,6 +19,14 @@ var (
 // search starts again inside such text, so this bounds how often a byte is read.
 const longestAside = 32
 
+// WithoutReasoning returns a reply without the block of reasoning that some models open with.
+func WithoutReasoning(reply string) string {
+	if block := reasoning.FindString(reply); block != "" {
+		return strings.TrimLeft(reply[len(block):], " \n")
+	}
+	return reply
+}
+
 // Extract finds the JSON value in a model's reply that fits the field, whatever prose surrounds
 // it. Of several, a fenced one beats a bare one and a later an earlier, since models draft before
 // they answer. If none fits, it returns the faults of the longest attempt.
@@ -28,8 +36,8 @@ func (f *Field) Extract(reply string) (value.Value, []string) {
 	}
 	var answer value.Value
 	answerFenced, longest := false, 0
-	faults := []string{"the reply holds no JSON " + f.Type()}
-	var explain func() []string
+	// Finding the place of a syntax error reads the reply again, so only the last explanation is worded.
+	explain := func() []string { return []string{"the reply holds no JSON " + f.Type()} }
 	for at := len(reasoning.FindString(reply)); ; {
 		skip := strings.IndexAny(reply[at:], "{[")
 		if skip < 0 {
@@ -63,13 +71,10 @@ func (f *Field) Extract(reply string) (value.Value, []string) {
 			longest, explain = length, func() []string { return wrong }
 		}
 	}
-	switch {
-	case answer != nil:
-		return answer, nil
-	case explain != nil:
+	if answer == nil {
 		return nil, explain()
 	}
-	return nil, faults
+	return answer, nil
 }
 
 // brokenLength guesses where invalid JSON ends: where its brackets balance, or at a closing fence or new prose.

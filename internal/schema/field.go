@@ -29,7 +29,8 @@ type Field struct {
 	JSON       *value.Map // as plain JSON Schema
 
 	pattern *regexp2.Regexp
-	rare    *jsonschema.Resolved
+	rare    *jsonschema.Resolved // if it has a rare keyword
+	pointer string               // by which rare knows it
 }
 
 var (
@@ -79,11 +80,14 @@ func (f *Field) HasOptional() bool {
 
 // FromJSON reads what Field.JSON holds.
 func FromJSON(text string) *Field {
-	var report diag.Report
-	if node := document.Parse("", text, &report); node != nil {
-		return Reader{&report, diag.Warning}.field(node)
+	r := Reader{&diag.Report{}, diag.Warning}
+	node := document.Parse("", text, r.Report)
+	if node == nil {
+		return nil
 	}
-	return nil
+	f := r.field(node)
+	r.compileRare(f, "")
+	return f
 }
 
 // Keyword returns the value of a JSON Schema keyword, or nil.
@@ -102,6 +106,9 @@ type Reader struct {
 func (r Reader) Object(n *document.Node) *Field {
 	f := &Field{Pos: n.Pos, Types: []string{"object"}, JSON: value.MapOf("type", "object")}
 	r.properties(f, n, nil)
+	for _, property := range f.Properties {
+		r.compileRare(property, below("/properties", property.Name))
+	}
 	return f
 }
 
@@ -141,7 +148,7 @@ func (r Reader) field(n *document.Node) *Field {
 		switch {
 		case slices.Contains(rare, entry.Key):
 			hasRare = true
-			f.JSON.Set(entry.Key, entry.Value.Value())
+			r.rareKeyword(f, entry)
 		case !slices.Contains(common, entry.Key):
 			hasUnknown = true
 			r.Report.Add(r.Unknown, entry.Pos, "unknown-key", "unknown key %q in a field", entry.Key).Suggest(entry.Key, slices.Concat(common, rare))
@@ -149,22 +156,24 @@ func (r Reader) field(n *document.Node) *Field {
 			r.keyword(f, n, entry.Key, entry.Value)
 		}
 	}
-	enum, _ := f.Keyword("enum").([]value.Value)
-	if typed := n.Get("type"); (typed == nil || typed.Null()) && !hasRare && !hasUnknown && enum == nil {
+	if typed := n.Get("type"); (typed == nil || typed.Null()) && !hasRare && !hasUnknown && f.Keyword("enum") == nil {
 		r.Report.Errorf(n.Pos, "missing-key", `the field needs a "type"`).Suggest("", typeNames[:6])
 	}
-	if nullable := n.Get("nullable"); nullable != nil && r.boolean(nullable) && len(f.Types) > 0 {
-		f.Types = append(f.Types, "null")
-		f.JSON.Set("type", value.List(f.Types))
-		if enum != nil {
-			f.JSON.Set("enum", append(enum, nil))
-		}
+	if nullable := n.Get("nullable"); nullable != nil && r.boolean(nullable) {
+		f.allowNull()
 	}
 	r.checkSatisfiable(f, n)
-	if hasRare {
-		r.compileRare(f)
-	}
 	return f
+}
+
+func (f *Field) allowNull() {
+	if !f.hasType(nil) {
+		f.Types = append(f.Types, "null")
+		f.JSON.Set("type", value.List(f.Types))
+	}
+	if enum, ok := f.Keyword("enum").([]value.Value); ok && !slices.Contains(enum, nil) {
+		f.JSON.Set("enum", append(enum, nil))
+	}
 }
 
 func (r Reader) keyword(f *Field, parent *document.Node, key string, n *document.Node) {
@@ -253,7 +262,7 @@ func (r Reader) types(f *Field, n *document.Node) {
 
 // checkSatisfiable reports constraints that no reply could meet, before a model is paid to try.
 func (r Reader) checkSatisfiable(f *Field, n *document.Node) {
-	for _, b := range bounds {
+	for _, b := range []bound{numberBound, lengthBound, itemsBound} {
 		low, hasLow := value.Float(f.Keyword(b.low))
 		if high, hasHigh := value.Float(f.Keyword(b.high)); hasLow && hasHigh && low > high {
 			r.Report.Errorf(n.Get(b.low).Pos, "schema", "%q is greater than %q", b.low, b.high)

@@ -32,7 +32,7 @@ func (f *Field) Placeholder(name string) value.Value {
 	case "number", "integer":
 		return f.placeholderNumber()
 	case "array":
-		list := make([]value.Value, f.within(bounds[2], 1))
+		list := make([]value.Value, f.within(itemsBound, 1))
 		for i := range list {
 			list[i] = f.Items.Placeholder(fmt.Sprint(name, " ", i+1))
 		}
@@ -99,7 +99,7 @@ func (f *Field) placeholderText(name string) string {
 		return known.example
 	}
 	label := []rune("[mock " + name + "]")
-	length := f.within(bounds[1], len(label))
+	length := f.within(lengthBound, len(label))
 	text := string(append(label, []rune(strings.Repeat(".", length))...)[:length])
 	pattern, _ := f.Keyword("pattern").(string)
 	tree, err := syntax.Parse(pattern, syntax.Perl)

@@ -3,31 +3,85 @@ package schema
 import (
 	"encoding/json"
 	"errors"
-	"net/url"
+	"fmt"
+	"regexp"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/google/jsonschema-go/jsonschema"
 
+	"github.com/conductor/conductor/internal/document"
 	"github.com/conductor/conductor/internal/value"
 )
 
-// compileRare prepares the library to check a field. A "$ref" in it starts from the field itself.
-func (r Reader) compileRare(f *Field) {
-	var s jsonschema.Schema
-	err := json.Unmarshal([]byte(value.JSON(f.JSON)), &s)
-	if err == nil {
-		dropOurs(&s)
-		f.rare, err = s.Resolve(nil)
+// rareKeyword takes a keyword that is left to the library, if its value has the right shape.
+func (r Reader) rareKeyword(f *Field, entry document.Entry) {
+	v := entry.Value.Value()
+	if _, err := forLibrary(value.MapOf(entry.Key, v)); err != nil {
+		r.Report.Errorf(entry.Value.Pos, "schema", "invalid JSON Schema in %q: %v", entry.Key, err)
+		return
 	}
+	f.JSON.Set(entry.Key, v)
+}
+
+// compileRare prepares the library to check the rare keywords in top, which is what "#" means in
+// a "$ref". It then respells each "$ref" for a larger schema, in which top lies at pointer.
+func (r Reader) compileRare(top *Field, pointer string) {
+	fields := top.withRare("")
+	if len(fields) == 0 {
+		return
+	}
+	index, err := link(top.JSON)
 	if err == nil {
-		err = checkReferences(f.JSON)
+		err = compile(top, fields)
 	}
 	if err != nil {
-		f.rare = nil
-		r.Report.Errorf(f.Pos, "schema", "invalid JSON Schema: %v", err)
+		r.Report.Errorf(top.Pos, "schema", "invalid JSON Schema: %v", err)
+		return
 	}
+	index.moveTo(pointer)
+}
+
+// withRare returns the fields in f that have a rare keyword, and tells each its pointer.
+func (f *Field) withRare(pointer string) (fields []*Field) {
+	if f == nil {
+		return nil
+	}
+	if slices.ContainsFunc(f.JSON.Keys(), func(key string) bool { return slices.Contains(rare, key) }) {
+		f.pointer, fields = pointer, []*Field{f}
+	}
+	for _, property := range f.Properties {
+		fields = append(fields, property.withRare(below(pointer+"/properties", property.Name))...)
+	}
+	return append(fields, f.Items.withRare(pointer+"/items")...)
+}
+
+// compile makes one schema serve all the fields, since the library checks only from a schema's top:
+// it is that of a map from a field's pointer to its value.
+func compile(top *Field, fields []*Field) error {
+	whole, err := forLibrary(top.JSON)
+	if err != nil {
+		return err
+	}
+	whole.ID = "urn:conductor:field"
+	byPointer := jsonschema.Schema{Defs: map[string]*jsonschema.Schema{"top": whole}, Properties: map[string]*jsonschema.Schema{}}
+	for _, f := range fields {
+		byPointer.Properties[f.pointer] = &jsonschema.Schema{Ref: whole.ID + reference(f.pointer)}
+	}
+	resolved, err := byPointer.Resolve(nil)
+	for _, f := range fields {
+		f.rare = resolved
+	}
+	return err
+}
+
+func forLibrary(plain *value.Map) (*jsonschema.Schema, error) {
+	s := &jsonschema.Schema{}
+	err := json.Unmarshal([]byte(value.JSON(plain)), s)
+	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok { // its words name Go's types
+		return nil, fmt.Errorf("unexpected %s", mismatch.Value)
+	}
+	dropOurs(s)
+	return s, err
 }
 
 // dropOurs removes keywords that Check enforces better: the library lacks look-arounds, and takes
@@ -43,82 +97,12 @@ func dropOurs(s *jsonschema.Schema) {
 	}
 }
 
-// checkReferences refuses a schema that leads back to itself without going further into the value,
-// because the library would follow it until the stack overflows.
-func checkReferences(root *value.Map) error {
-	finished := map[*value.Map]bool{} // false while it is being followed
-	var circles func(value.Value) bool
-	circles = func(v value.Value) bool {
-		s, isMap := v.(*value.Map)
-		if !isMap {
-			return slices.ContainsFunc(members(v), circles)
-		}
-		if done, met := finished[s]; met {
-			return !done
-		}
-		finished[s] = false
-		for keyword, operand := range s.All() {
-			switch keyword {
-			case "$ref":
-				operand = referent(root, value.Text(operand))
-			case "dependentSchemas":
-				operand = members(operand)
-			case "allOf", "anyOf", "oneOf", "not", "if", "then", "else":
-			default:
-				continue
-			}
-			if circles(operand) {
-				return true
-			}
-		}
-		finished[s] = true
-		return false
-	}
-	for _, s := range mapsIn(root) {
-		if slices.ContainsFunc(s.Keys(), func(key string) bool { return key == "$id" || strings.HasPrefix(key, "$dynamic") }) {
-			return errors.New(`"$id" and dynamic references are not supported; use "$defs" and "$ref"`)
-		} else if circles(s) {
-			return errors.New(`a "$ref" refers to itself`)
-		}
-	}
-	return nil
-}
+var libraryPrefix = regexp.MustCompile(`validating \S+: `)
 
-// referent follows a reference that the library has accepted: "#/a/pointer" or "#anchor".
-func referent(root *value.Map, ref string) value.Value {
-	_, ref, _ = strings.Cut(ref, "#")
-	ref, _ = url.PathUnescape(ref)
-	for _, s := range mapsIn(root) {
-		if anchor, _ := s.Get("$anchor"); anchor == ref && ref != "" {
-			return s
-		}
+func (c *checker) checkRare(f *Field, path string, v value.Value) {
+	var plain any
+	_ = json.Unmarshal([]byte(value.JSON(v)), &plain) // our own JSON
+	if err := f.rare.Validate(map[string]any{f.pointer: plain}); err != nil {
+		c.faultf(path, "%.500s", libraryPrefix.ReplaceAllString(err.Error(), ""))
 	}
-	var at value.Value = root
-	for _, part := range strings.Split(ref, "/")[1:] {
-		if m, isMap := at.(*value.Map); isMap {
-			at, _ = m.Get(strings.NewReplacer("~1", "/", "~0", "~").Replace(part))
-		} else if i, err := strconv.Atoi(part); err == nil && i >= 0 && i < len(members(at)) {
-			at = members(at)[i]
-		}
-	}
-	return at
-}
-
-func members(v value.Value) []value.Value {
-	list, _ := v.([]value.Value)
-	m, _ := v.(*value.Map)
-	for _, member := range m.All() {
-		list = append(list, member)
-	}
-	return list
-}
-
-func mapsIn(v value.Value) (all []*value.Map) {
-	if m, isMap := v.(*value.Map); isMap {
-		all = append(all, m)
-	}
-	for _, member := range members(v) {
-		all = append(all, mapsIn(member)...)
-	}
-	return all
 }

@@ -1,10 +1,13 @@
 package schema
 
 import (
+	"encoding/json"
 	"fmt"
 	"math/rand/v2"
 	"strings"
 	"testing"
+
+	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/conductor/conductor/internal/diag"
 	"github.com/conductor/conductor/internal/document"
@@ -68,7 +71,11 @@ var constraints = []struct{ field, good, bad, fault string }{
 	{`{type: array, uniqueItems: true, minItems: 2}`, `[1, 2]`, `[1, 1]`, `uniqueItems`},
 	{`{type: object, properties: {a: {type: integer}}, additionalProperties: false}`, `{"a": 1}`, `{"a": 1, "b": 2}`, `additional properties`},
 	{`{anyOf: [{type: string}, {type: integer}]}`, `1`, `true`, `anyOf`},
-	{`{$ref: "#/$defs/word", $defs: {word: {type: string}}}`, `"a"`, `1`, `want "string"`},
+	{`{enum: [a, b], nullable: true}`, `null`, `"c"`, `expected one of ["a","b",null], got "c"`},
+	{`{type: [string, null], enum: [a, null], nullable: true}`, `null`, `1`, `expected string or null, got`},
+	{`{enum: [{a: 1, b: [2]}]}`, `{"b": [2.0], "a": 1}`, `{"a": 1}`, `expected one of`},
+	{`{const: {$id: 1, $ref: "#"}}`, `{"$id": 1, "$ref": "#"}`, `1`, `const`},
+	{`{type: object, properties: {$id: {type: string}}, maxProperties: 1}`, `{"$id": ""}`, `{"$id": "", "b": 1}`, `maxProperties`},
 }
 
 func TestEveryConstraintHoldsAtAnyDepth(t *testing.T) {
@@ -127,9 +134,9 @@ func TestAMistakenFieldIsReported(t *testing.T) {
 		`{type: object, properties: [a]}`:        `expected a map of fields`,
 		`{type: number, multipleOf: 0}`:          `above zero`,
 		`{$anchor: a, allOf: [{$ref: "#a"}]}`:    `refers to itself`,
-		`{anyOf: 3}`:                             `invalid JSON Schema`,
-		`{$ref: "#/$defs/none"}`:                 `invalid JSON Schema`,
-		`{$ref: "other.json"}`:                   `invalid JSON Schema`,
+		`{anyOf: 3}`:                             `invalid JSON Schema in "anyOf": unexpected number`,
+		`{$ref: "#/$defs/none"}`:                 `"#/$defs/none" leads nowhere`,
+		`{$ref: "other.json"}`:                   `leads nowhere`,
 		`{$ref: "#"}`:                            `refers to itself`,
 		`{$ref: "#/$defs/a", $defs: {a: {anyOf: [{not: {$ref: "#/$defs/a"}}]}}}`: `refers to itself`,
 	} {
@@ -139,10 +146,33 @@ func TestAMistakenFieldIsReported(t *testing.T) {
 	}
 }
 
-func TestARecursiveSchemaChecksATree(t *testing.T) {
-	f := object(t, `x: {$ref: "#/$defs/tree", $defs: {tree: {type: array, items: {$ref: "#/$defs/tree"}}}}`)
-	if f.Check("", fromJSON(t, `{"x": [[], [[]]]}`)) != nil || f.Check("", fromJSON(t, `{"x": [[[1]]]}`)) == nil {
-		t.Error("the tree is misjudged")
+func TestAReferenceStartsAtTheTopOfItsField(t *testing.T) {
+	for _, c := range []struct{ field, good, bad, path string }{
+		{`{$ref: "#/$defs/word", $defs: {word: {type: string}}}`, `"a"`, `1`, ``},
+		{`{$ref: "#/$defs/tree", $defs: {tree: {type: array, items: {$ref: "#/$defs/tree"}}}}`, `[[], [[]]]`, `[[[1]]]`, ``},
+		{`{type: object, properties: {a: {$ref: "#/$defs/a%20b"}}, $defs: {a b: {type: string}}}`, `{"a": ""}`, `{"a": 1}`, `.a`},
+		{`{type: array, items: {$ref: "#word"}, $defs: {w: {$anchor: word, type: string}}}`, `["a"]`, `["a", 1]`, `[1]`},
+		{`{type: array, items: {$ref: "#"}}`, `[[[]]]`, `[[1]]`, `[0]`},
+		{`{type: array, items: {$ref: "#/$defs/none"}, $defs: {none: false}}`, `[]`, `[1]`, `[0]`},
+	} {
+		const name = "x/é ~%"
+		declared := object(t, fmt.Sprintf(`{other: {$anchor: word, required: false}, %q: %s}`, name, c.field))
+		sent := value.JSON(declared.JSON)
+		for _, f := range []*Field{declared, FromJSON(sent)} {
+			if faults := f.Check("", value.MapOf(name, fromJSON(t, c.good))); faults != nil {
+				t.Errorf("%s refuses %s: %s", sent, c.good, faults)
+			}
+			if faults := f.Check("", value.MapOf(name, fromJSON(t, c.bad))); len(faults) != 1 || !strings.HasPrefix(faults[0], `"`+name+c.path+`"`) {
+				t.Errorf("%s says of %s: %q", sent, c.bad, faults)
+			}
+		}
+		// A provider or an MCP client reads it by the standard alone.
+		var standard jsonschema.Schema
+		if err := json.Unmarshal([]byte(sent), &standard); err != nil {
+			t.Fatal(err)
+		} else if _, err := standard.Resolve(nil); err != nil {
+			t.Errorf("%s: %v", sent, err)
+		}
 	}
 }
 

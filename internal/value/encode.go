@@ -118,10 +118,11 @@ func Text(v Value) string {
 // Brief returns v as JSON, cut short for use in a message.
 func Brief(v Value) string {
 	const most = 80
-	if text := JSON(v); len(text) <= most {
+	text := JSON(v)
+	if len(text) <= most {
 		return text
 	}
-	return strings.ToValidUTF8(JSON(v)[:most], "") + "..."
+	return strings.ToValidUTF8(text[:most], "") + "..."
 }
 
 // MarshalJSON writes the entries in order.

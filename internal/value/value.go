@@ -131,6 +131,30 @@ func Float(v Value) (float64, bool) {
 	return 0, false
 }
 
+// Equal compares as JSON Schema does: 1 is 1.0, and the order of a map's keys does not matter.
+func Equal(a, b Value) bool {
+	switch a := a.(type) {
+	case []Value:
+		other, isList := b.([]Value)
+		return isList && slices.EqualFunc(a, other, Equal)
+	case *Map:
+		other, isMap := b.(*Map)
+		for key, member := range a.All() {
+			if theirs, has := other.Get(key); !has || !Equal(member, theirs) {
+				return false
+			}
+		}
+		return isMap && a.Len() == other.Len()
+	case *big.Int:
+		if other, isBig := b.(*big.Int); isBig {
+			return a.Cmp(other) == 0
+		}
+	}
+	x, isNumber := Float(a)
+	y, alsoNumber := Float(b)
+	return a == b || isNumber && alsoNumber && x == y && TypeName(a) != TypeName(b)
+}
+
 // MapStrings returns a copy of v in which change has been applied to every string value.
 func MapStrings(v Value, change func(string) string) Value {
 	return mapText(v, func(key string) string { return key }, change)

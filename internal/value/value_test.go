@@ -161,6 +161,22 @@ func TestCopiesLeaveTheOriginalAlone(t *testing.T) {
 	}
 }
 
+func TestEqual(t *testing.T) {
+	for pair, want := range map[string]bool{
+		`[1, 1.0]`: true, `[1, "1"]`: false, `[1, true]`: false, `[null, null]`: true, `[null, {}]`: false, `[[], {}]`: false,
+		`[9007199254740992, 9007199254740993]`:             false,
+		`[100000000000000000000, 100000000000000000000]`:   true,
+		`[100000000000000000000, 100000000000000000001]`:   false,
+		`[{"a": [1], "b": null}, {"b": null, "a": [1.0]}]`: true,
+		`[{"a": 1}, {"a": 1, "b": null}]`:                  false,
+	} {
+		v, _ := ParseJSON(pair)
+		if two := v.([]Value); Equal(two[0], two[1]) != want || Equal(two[1], two[0]) != want {
+			t.Errorf("%s: want %v", pair, want)
+		}
+	}
+}
+
 func TestBriefCutsBetweenCharacters(t *testing.T) {
 	if got, want := Brief(strings.Repeat("日", 100)), `"`+strings.Repeat("日", 26)+"..."; got != want {
 		t.Errorf("got %s, want %s", got, want)
