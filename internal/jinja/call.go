@@ -236,6 +236,15 @@ func (c *call) intArg(i, otherwise int) int {
 	return n
 }
 
+// sizeArg returns the first argument, which is a width or a number of rows or columns.
+func (c *call) sizeArg(otherwise int) int {
+	n := c.intArg(0, otherwise)
+	if n < 1 {
+		fail("%s must be 1 or more", c.what(0))
+	}
+	return n
+}
+
 func (c *call) stringArg(i int, otherwise string) string {
 	v := use(c.arg(i, nil))
 	if v == nil && i >= c.builtin.required {

@@ -49,7 +49,7 @@ func init() {
 		return kept
 	})
 	filters.def("items()", func(c *call) any {
-		if isMissing(c.self) && !isAbsent(c.self) {
+		if isUndefined(c.self) {
 			return &list{}
 		}
 		return newList(c.pairs())
@@ -239,17 +239,8 @@ func groupBy(c *call) any {
 	return groups
 }
 
-// positive returns the first argument, which is a number of rows or columns.
-func (c *call) positive() int {
-	n := c.intArg(0, 0)
-	if n < 1 {
-		fail("%s must be 1 or more", c.what(0))
-	}
-	return n
-}
-
 func batch(c *call) any {
-	size, fill, rows := c.positive(), c.arg(1, nil), &list{}
+	size, fill, rows := c.sizeArg(0), c.arg(1, nil), &list{}
 	for chunk := range slices.Chunk(c.items(), size) {
 		row := slices.Clone(chunk)
 		if fill != nil {
@@ -263,7 +254,7 @@ func batch(c *call) any {
 }
 
 func columns(c *call) any {
-	count, fill, items, result := c.positive(), c.arg(1, nil), c.items(), &list{}
+	count, fill, items, result := c.sizeArg(0), c.arg(1, nil), c.items(), &list{}
 	checkItems(count)
 	c.spend(count * 2 * stepCost)
 	size, longer := len(items)/count, len(items)%count

@@ -22,7 +22,6 @@ type Error struct {
 	File    string // "" for the template itself, else the name of the loaded one
 	Offset  int    // in bytes, into that source as it was given
 	Message string
-	Syntax  bool // found by parsing, not by running
 }
 
 func (e *Error) Error() string { return e.Message }
@@ -82,7 +81,7 @@ func newTemplate(t *Template, fault *syntax.Error) (*Template, error) {
 		fault = t.resolve()
 	}
 	if fault != nil {
-		return nil, &Error{Offset: fault.Offset, Message: fault.Message, Syntax: true}
+		return nil, &Error{Offset: fault.Offset, Message: fault.Message}
 	}
 	for i, stmt := range t.body {
 		if output, ok := stmt.(*syntax.Output); ok {
@@ -97,30 +96,28 @@ func newTemplate(t *Template, fault *syntax.Error) (*Template, error) {
 
 // resolve gathers the blocks, and returns the first use of a filter or test that does not exist.
 func (t *Template) resolve() (fault *syntax.Error) {
-	report := func(offset int, message func() string) {
-		if fault == nil {
-			fault = &syntax.Error{Offset: offset, Message: message()}
-		}
-	}
 	seen := map[string]bool{}
-	t.Inspect(func(n syntax.Node) bool {
+	t.inspect(func(n syntax.Node) bool {
+		if fault != nil {
+			return false
+		}
 		switch n := n.(type) {
 		case *syntax.Filter:
 			if filters[n.Name] == nil {
-				report(n.NameAt, func() string { return unknown("filter", n.Name, filters) })
+				fault = &syntax.Error{Offset: n.NameAt, Message: unknown("filter", n.Name, filters)}
 			}
 		case *syntax.Test:
 			if tests[n.Name] == nil {
-				report(n.NameAt, func() string { return unknown("test", n.Name, tests) })
+				fault = &syntax.Error{Offset: n.NameAt, Message: unknown("test", n.Name, tests)}
 			}
 		case *syntax.Block:
 			if seen[n.Name] {
-				report(n.Start, func() string { return fmt.Sprintf("the block %q is defined twice", n.Name) })
+				fault = &syntax.Error{Offset: n.Start, Message: fmt.Sprintf("the block %q is defined twice", n.Name)}
 			}
 			seen[n.Name] = true
 			t.blocks = append(t.blocks, n)
 		}
-		return fault == nil
+		return true
 	})
 	return fault
 }
@@ -156,8 +153,7 @@ func (l library) names() []string { return slices.Sorted(maps.Keys(l)) }
 // That of a bare expression is one *syntax.Output.
 func (t *Template) Body() []syntax.Stmt { return t.body }
 
-// Inspect calls syntax.Inspect on each statement of the template.
-func (t *Template) Inspect(visit func(syntax.Node) bool) {
+func (t *Template) inspect(visit func(syntax.Node) bool) {
 	for _, stmt := range t.body {
 		syntax.Inspect(stmt, visit)
 	}

@@ -97,8 +97,13 @@ func TestAbsent(t *testing.T) {
 func TestErrors(t *testing.T) {
 	check := func(isSyntax bool, cases [][2]string) {
 		for _, c := range cases {
-			_, err := render(strings.Replace(c[0], "‸", "", 1), testScope(), nil)
-			want := Error{Offset: strings.Index(c[0], "‸"), Message: c[1], Syntax: isSyntax}
+			template, err := Parse(strings.Replace(c[0], "‸", "", 1))
+			if (err != nil) != isSyntax {
+				t.Errorf("%s: parsing gave %v", c[0], err)
+			} else if err == nil {
+				_, err = template.Render(testScope(), nil)
+			}
+			want := Error{Offset: strings.Index(c[0], "‸"), Message: c[1]}
 			if e := fault(t, err); *e != want {
 				t.Errorf("%s\n got %#v\nwant %#v", c[0], *e, want)
 			}
@@ -147,11 +152,11 @@ func TestErrorsInLoadedTemplates(t *testing.T) {
 		return files(name)
 	}
 	for source, want := range map[string]Error{
-		"{% include 'bad' %}":                   {"bad", 7, `expected an expression, found "}}"`, true},
-		"{% import 'lib' as l %}{{ l.m(0) }}":   {"lib", 19, "division by zero", false},
-		"{% include 'ok' %}{{ 1 // 0 }}":        {"", 21, "division by zero", false},
-		"{% include ['a', 'b'] %}":              {"", 11, `there is no template "a" or "b"`, false},
-		"{% include 'locked' ignore missing %}": {"", 11, `cannot load the template "locked": permission denied`, false},
+		"{% include 'bad' %}":                   {"bad", 7, `expected an expression, found "}}"`},
+		"{% import 'lib' as l %}{{ l.m(0) }}":   {"lib", 19, "division by zero"},
+		"{% include 'ok' %}{{ 1 // 0 }}":        {"", 21, "division by zero"},
+		"{% include ['a', 'b'] %}":              {"", 11, `there is no template "a" or "b"`},
+		"{% include 'locked' ignore missing %}": {"", 11, `cannot load the template "locked": permission denied`},
 	} {
 		if _, err := render(source, nil, load); *fault(t, err) != want {
 			t.Errorf("%s\n got %#v\nwant %#v", source, *fault(t, err), want)

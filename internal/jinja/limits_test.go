@@ -12,6 +12,9 @@ import (
 )
 
 func TestLimits(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it works up to each limit")
+	}
 	const (
 		cycle   = "{% set l = [] %}{% set _ = l.append(l) %}{% set k = [] %}{% set _ = k.append(k) %}"
 		doubled = "{% set ns = namespace(l=[1], t=(1,)) %}{% for i in range(99) %}{% set ns.l, ns.t = [ns.l, ns.l], (ns.t, ns.t) %}{% endfor %}"
@@ -64,6 +67,9 @@ func TestLimits(t *testing.T) {
 }
 
 func TestLargeJobsFit(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it renders 100,000 records")
+	}
 	scope := scopeOf("tasks", manyRecords(100_000), "text", strings.Repeat("some wörds\n", 400_000))
 	for source, want := range map[string]string{
 		"{% set l = [] %}{% set m = {} %}{% set out %}{% for t in tasks if t.id >= 0 %}{{ loop.index }}. {{ t.title | upper }} " +

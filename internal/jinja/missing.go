@@ -36,10 +36,9 @@ func (s *state) through(m *missing) *missing {
 	return &missing{file: s.file, node: s.at, absent: m.absent}
 }
 
-func isMissing(v any) bool {
-	_, ok := v.(*missing)
-	return ok
-}
+func isMissing(v any) bool { return isA[*missing](v) }
+
+func isUndefined(v any) bool { return isMissing(v) && !isAbsent(v) }
 
 func isAbsent(v any) bool {
 	m, ok := v.(*missing)

@@ -15,7 +15,7 @@ func init() {
 	// An undefined value has no type, so it fails these tests; it is not an error to ask.
 	typeTest := func(name string, is func(v any) bool) {
 		tests.def(name+"()", func(c *call) any {
-			if isMissing(c.self) && !isAbsent(c.self) {
+			if isUndefined(c.self) {
 				return false
 			}
 			return is(use(c.self))
@@ -56,7 +56,7 @@ func init() {
 	tests.def("test()", func(c *call) any { return tests[c.text()] != nil })
 	tests.def("in(seq)", func(c *call) any { return c.contains(c.plain[0], c.self) })
 	tests.def("sameas(other)", func(c *call) any {
-		if isMissing(c.self) && !isAbsent(c.self) {
+		if isUndefined(c.self) {
 			return false
 		}
 		x, y := use(c.self), use(c.plain[0])
@@ -69,9 +69,4 @@ func init() {
 		op, _, _ := strings.Cut(names, "|")
 		tests.def(names+"(other)", func(c *call) any { return c.compare(op, c.self, c.plain[0]) })
 	}
-}
-
-func isA[T any](v any) bool {
-	_, ok := v.(T)
-	return ok
 }

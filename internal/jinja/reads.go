@@ -91,7 +91,7 @@ func (t *Template) Includes() (names []string, dynamic bool) {
 			}
 		}
 	}
-	t.Inspect(func(n syntax.Node) bool {
+	t.inspect(func(n syntax.Node) bool {
 		switch n := n.(type) {
 		case *syntax.Include:
 			add(n.Template)

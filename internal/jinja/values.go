@@ -358,6 +358,11 @@ func truth(v any) bool {
 	return true
 }
 
+func isA[T any](v any) bool {
+	_, ok := v.(T)
+	return ok
+}
+
 // describe names the type of v for a message. Messages never show values, which may be secret.
 func describe(v any) string {
 	switch v := v.(type) {

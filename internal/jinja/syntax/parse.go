@@ -9,8 +9,8 @@ import (
 	"github.com/conductor/conductor/internal/diag"
 )
 
-// MaxDepth bounds the nesting of blocks and brackets, and the length of a chain of operators.
-const MaxDepth = 500
+// maxDepth bounds the nesting of blocks and brackets, and the length of a chain of operators.
+const maxDepth = 500
 
 // Parse parses a template.
 func Parse(source string) (body []Stmt, fault *Error) {
@@ -124,8 +124,8 @@ func (p *parser) expected(what string) {
 func (p *parser) since(start int) Span { return Span{start, p.end} }
 
 func (p *parser) deeper() {
-	if p.depth++; p.depth > MaxDepth {
-		fail(p.tok.Start, "nested or chained more than %d levels deep", MaxDepth)
+	if p.depth++; p.depth > maxDepth {
+		fail(p.tok.Start, "nested or chained more than %d levels deep", maxDepth)
 	}
 }
 
