@@ -11,6 +11,7 @@ import (
 	"github.com/conductor/conductor/internal/check"
 	"github.com/conductor/conductor/internal/diag"
 	"github.com/conductor/conductor/internal/document"
+	"github.com/conductor/conductor/internal/proc"
 	"github.com/conductor/conductor/internal/provider/modeltest"
 	"github.com/conductor/conductor/internal/value"
 	"github.com/conductor/conductor/internal/workflow"
@@ -155,12 +156,12 @@ var requiredVariable = regexp.MustCompile(`\$\{(\w+)\}`)
 func (r *reader) workflow(t *testing.T, name string, b block) {
 	r.run = nil
 	for _, match := range requiredVariable.FindAllStringSubmatch(b.text, -1) {
-		if _, set := r.lookup(match[1]); !set {
+		if _, set := proc.Lookup(r.env)(match[1]); !set {
 			r.env = append(r.env, match[1]+"=made-up-value")
 		}
 	}
 	var report diag.Report
-	program := workflow.Load(name, workflow.Outside{Dir: r.dir, LookupEnv: r.lookup}, &report)
+	program := workflow.Load(name, workflow.Outside{Dir: r.dir, LookupEnv: proc.Lookup(r.env)}, &report)
 	if program != nil {
 		check.Program(program, check.Options{}, &report)
 	}
@@ -189,13 +190,4 @@ func (r *reader) workflow(t *testing.T, name string, b block) {
 		}
 	}
 	r.conductor(t, 0, append(slices.Clip(r.run), "-p", "mock")...)
-}
-
-func (d *desk) lookup(name string) (string, bool) {
-	for _, variable := range d.env {
-		if content, found := strings.CutPrefix(variable, name+"="); found {
-			return content, true
-		}
-	}
-	return "", false
 }

@@ -11,17 +11,14 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/rogpeppe/go-internal/testscript"
+
 	"github.com/conductor/conductor/internal/cli"
 )
 
-// asConductor makes the test binary act as the program, which spares a build.
-const asConductor = "DOCS_TEST_AS_CONDUCTOR"
-
+// TestMain puts this binary on PATH as conductor, which spares a build.
 func TestMain(m *testing.M) {
-	if os.Getenv(asConductor) != "" {
-		os.Exit(cli.Main())
-	}
-	os.Exit(m.Run())
+	testscript.Main(m, map[string]func(){"conductor": func() { os.Exit(cli.Main()) }})
 }
 
 // desk is a scratch folder to run commands in, with a state folder of its own.
@@ -37,7 +34,7 @@ func newDesk(t *testing.T) *desk {
 	must(t, os.CopyFS(d.dir, os.DirFS("testdata/files")))
 	// The commands get neither the developer's keys nor their home folder.
 	home := t.TempDir()
-	d.env = []string{asConductor + "=1", "HOME=" + home, "USERPROFILE=" + home, "CONDUCTOR_HOME=" + home, "GOCACHE=off"}
+	d.env = []string{"HOME=" + home, "USERPROFILE=" + home, "CONDUCTOR_HOME=" + home, "GOCACHE=off"}
 	for _, name := range []string{"PATH", "PATHEXT", "SystemRoot", "TEMP"} {
 		d.env = append(d.env, name+"="+os.Getenv(name))
 	}
@@ -54,10 +51,8 @@ func (d *desk) write(t *testing.T, name, text string) {
 // conductor runs the program, which must exit with the code want.
 func (d *desk) conductor(t *testing.T, want int, args ...string) (stdout, stderr string) {
 	t.Helper()
-	self, err := os.Executable()
-	must(t, err)
 	var out, errOut strings.Builder
-	command := exec.CommandContext(t.Context(), self, args...)
+	command := exec.CommandContext(t.Context(), "conductor", args...)
 	command.Dir, command.Env, command.Stdout, command.Stderr = d.dir, d.env, &out, &errOut
 	if err := command.Run(); command.ProcessState == nil {
 		t.Fatal(err)

@@ -10,18 +10,15 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/rogpeppe/go-internal/testscript"
+
 	"github.com/conductor/conductor/internal/cli"
 	"github.com/conductor/conductor/internal/provider/modeltest"
 )
 
-// asConductor makes the test binary act as the program, which spares a build.
-const asConductor = "DEVTEAM_TEST_AS_CONDUCTOR"
-
+// TestMain puts this binary on PATH as conductor, which spares a build.
 func TestMain(m *testing.M) {
-	if os.Getenv(asConductor) != "" {
-		os.Exit(cli.Main())
-	}
-	os.Exit(m.Run())
+	testscript.Main(m, map[string]func(){"conductor": func() { os.Exit(cli.Main()) }})
 }
 
 // project is a folder to run commands in, with a scratch home and so no git identity.
@@ -41,7 +38,7 @@ func newProject(t *testing.T, files map[string]string) project {
 	dir, err := filepath.EvalSymlinks(t.TempDir())
 	p := project{t, filepath.Join(dir, "my project"), modeltest.OfflineEnv(t)}
 	p.must(err)
-	p.env = append(p.env, asConductor+"=1", "CONDUCTOR_HOME="+t.TempDir(), "GIT_CONFIG_NOSYSTEM=1")
+	p.env = append(p.env, "CONDUCTOR_HOME="+t.TempDir(), "GIT_CONFIG_NOSYSTEM=1")
 	for name, text := range files {
 		p.write(name, text)
 	}
@@ -78,12 +75,6 @@ func (p project) read(name string) string {
 }
 
 func (p project) command(program string, args ...string) *exec.Cmd {
-	p.Helper()
-	if program == "conductor" {
-		var err error
-		program, err = os.Executable()
-		p.must(err)
-	}
 	command := exec.CommandContext(p.Context(), program, args...)
 	command.Dir, command.Env = p.dir, p.env
 	return command

@@ -17,23 +17,20 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/rogpeppe/go-internal/testscript"
+
 	"github.com/conductor/conductor/internal/cli"
 	"github.com/conductor/conductor/internal/config"
 )
 
-// asConductor makes the test binary act as the program, which spares a build.
-const asConductor = "SERVER_TEST_AS_CONDUCTOR"
-
+// TestMain puts this binary on PATH as conductor, which spares a build.
 func TestMain(m *testing.M) {
-	if os.Getenv(asConductor) != "" {
-		os.Exit(cli.Main())
-	}
-	os.Exit(m.Run())
+	testscript.Main(m, map[string]func(){"conductor": func() { os.Exit(cli.Main()) }})
 }
 
 func environ(home string) []string {
 	return []string{
-		asConductor + "=1", "HOME=" + home, "CONDUCTOR_HOME=" + home, "CONDUCTOR_TOKEN=" + adminToken,
+		"HOME=" + home, "CONDUCTOR_HOME=" + home, "CONDUCTOR_TOKEN=" + adminToken,
 		"PATH=" + os.Getenv("PATH"), "SystemRoot=" + os.Getenv("SystemRoot"), "GORACE=atexit_sleep_ms=0",
 	}
 }
@@ -46,7 +43,7 @@ func write(dir, name, text string) {
 func serve(t *testing.T, home string, flags ...string) (client, *exec.Cmd) {
 	log := must(os.CreateTemp(home, "log"))
 	defer log.Close()
-	process := exec.Command(must(os.Executable()), append([]string{"serve", "-p", "mock", "--listen", "127.0.0.1:0"}, flags...)...)
+	process := exec.Command("conductor", append([]string{"serve", "-p", "mock", "--listen", "127.0.0.1:0"}, flags...)...)
 	process.Dir, process.Env, process.Stderr = home, environ(home), log
 	must(0, process.Start())
 	t.Cleanup(func() {
@@ -77,7 +74,7 @@ func TestTheManualsWalkThrough(t *testing.T) {
 	needs(t, "bash", "curl", "jq")
 	home := t.TempDir()
 	c, _ := serve(t, home)
-	script := fmt.Sprintf("set -euo pipefail\nconductor() { %q \"$@\"; }\n", must(os.Executable()))
+	script := "set -euo pipefail\n"
 	var want []string
 	for _, block := range regexp.MustCompile("(?ms)^```(\\w+) (\\S+)\n(.*?)^```").FindAllStringSubmatch(string(must(os.ReadFile("../../docs/server.md"))), -1) {
 		switch name, isFile := strings.CutPrefix(block[2], "file="); {
