@@ -173,11 +173,10 @@ func (t Template) trial() (err error) {
 	if program != nil {
 		check.Program(program, check.Options{Scripted: true}, &found)
 	}
-	report.Sources = found.Sources
 	for _, f := range found.Findings() {
 		// Variables are the install's to set, and a mapped agent may bring its own prompt.
 		if f.Severity == diag.Error && f.Rule != "unset-variable" && (f.Rule != "no-prompt" || len(t.Slots[Agents]) == 0) {
-			report.Errorf(f.Pos, f.Rule, "%s", f.Message).Hint = f.Hint
+			report.Copy(f, &found)
 		}
 	}
 	return report.Err()

@@ -38,10 +38,7 @@ func LibraryAgents(outside workflow.Outside, report *diag.Report) error {
 	known := report.Findings()
 	for _, f := range loaded.Findings() {
 		if f.File != path && !slices.ContainsFunc(known, func(k diag.Finding) bool { return k.Pos == f.Pos && k.Rule == f.Rule }) {
-			report.Add(f.Severity, f.Pos, f.Rule, "%s", f.Message).Hint = f.Hint
-			if _, shown := report.Sources[f.File]; !shown {
-				report.Sources[f.File] = loaded.Sources[f.File]
-			}
+			report.Copy(f, &loaded)
 		}
 	}
 	return nil

@@ -59,7 +59,7 @@ func silence(program *workflow.Program, report *diag.Report) {
 		} else if f.Severity == diag.Warning && (asked || silenced[directive{f.File, f.Rule, 0}]) {
 			continue
 		}
-		report.Add(f.Severity, f.Pos, f.Rule, "%s", f.Message).Hint = f.Hint
+		report.Copy(f, report)
 	}
 }
 

@@ -80,8 +80,7 @@ func (a *app) validate(paths []string) (*diag.Report, error) {
 			a.load(path, options, &report)
 		}
 		for _, f := range report.Findings() {
-			all.Add(f.Severity, f.Pos, f.Rule, "%s", f.Message).Hint = f.Hint
-			all.Sources[f.File] = report.Sources[f.File]
+			all.Copy(f, &report)
 		}
 	}
 	return all, nil

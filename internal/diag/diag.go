@@ -70,6 +70,15 @@ func (r *Report) Add(severity Severity, pos Pos, rule, format string, args ...an
 	return finding
 }
 
+// Copy adds a finding of another report, and the text of its file if that is new here.
+func (r *Report) Copy(f Finding, from *Report) {
+	r.findings = append(r.findings, &f)
+	if r.Sources == nil {
+		r.Sources = map[string]string{}
+	}
+	r.Sources[f.File] = cmp.Or(r.Sources[f.File], from.Sources[f.File])
+}
+
 // Findings returns the findings in the order of their places, without repeats.
 func (r *Report) Findings() []Finding {
 	findings := make([]Finding, len(r.findings))

@@ -97,3 +97,11 @@ func TestShowReadsALongLineOnce(t *testing.T) {
 		t.Errorf("took %d bytes", used)
 	}
 }
+
+func TestACopiedFindingShowsAlike(t *testing.T) {
+	from, to := Report{Sources: map[string]string{"f": "one two"}}, Report{}
+	from.Errorf(Pos{"f", 1, 5}, "rule", "100%% wrong").Hintf("mend it")
+	if to.Copy(from.Findings()[0], &from); to.Error() != from.Error() {
+		t.Errorf("got\n%s\nwant\n%s", &to, &from)
+	}
+}
