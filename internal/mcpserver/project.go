@@ -85,16 +85,7 @@ func (s *server) checked(path string, options check.Options, inputs *value.Map) 
 	if check.Program(program, options, report); !report.Failed() {
 		check.Unsupplied(program, inputs.Keys(), report)
 	}
-	faults := &diag.Report{Sources: report.Sources}
-	for _, finding := range report.Findings() {
-		if finding.Severity == diag.Error {
-			faults.Errorf(finding.Pos, finding.Rule, "%s", finding.Message).Hint = finding.Hint
-		}
-	}
-	for _, refusal := range program.Refusals {
-		faults.Errorf(refusal.Pos, refusal.Rule, "%s", refusal.Message).Hint = refusal.Hint
-	}
-	return program, faults.Err()
+	return program, program.Faults(report).Err()
 }
 
 func (s *server) actions() ([]string, error) {

@@ -209,10 +209,8 @@ func (r *reader) load(test *document.Node) setup {
 	var own diag.Report
 	program := workflow.Load(r.workflow, workflow.Outside{Dir: r.Dir, Library: r.Library, ProviderReplaced: true, LookupEnv: lookupIn(environ)}, &own)
 	at := cmp.Or(r.file.Get("workflow"), r.file).Pos
-	var refusals []diag.Finding
 	if program != nil {
 		check.Program(program, check.Options{Scripted: true}, &own)
-		refusals = program.Refusals
 		for name := range program.Bundle.Env {
 			if _, set := variables.Get(name); !set {
 				r.Warnf(at, "test-env", "the workflow takes %q from the shell, so the result may differ elsewhere", name).Hintf(`set it under "env"`)
@@ -221,7 +219,7 @@ func (r *reader) load(test *document.Node) setup {
 	}
 	// The workflow's warnings are for validate to show.
 	maps.Copy(r.Sources, own.Sources)
-	for _, found := range append(slices.DeleteFunc(own.Findings(), func(f diag.Finding) bool { return f.Severity != diag.Error }), refusals...) {
+	for _, found := range program.Faults(&own).Findings() {
 		if found.Line == 0 {
 			found.Pos = at
 		}

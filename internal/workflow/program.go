@@ -37,6 +37,20 @@ func (p *Program) Workflow(path string) *Workflow {
 	return nil
 }
 
+// Faults returns what keeps a run from starting: the report's errors, and the Refusals as errors.
+// The program may be nil.
+func (p *Program) Faults(report *diag.Report) *diag.Report {
+	findings := slices.DeleteFunc(report.Findings(), func(f diag.Finding) bool { return f.Severity != diag.Error })
+	if p != nil {
+		findings = append(findings, p.Refusals...)
+	}
+	faults := &diag.Report{Sources: report.Sources}
+	for _, f := range findings {
+		faults.Errorf(f.Pos, f.Rule, "%s", f.Message).Hint = f.Hint
+	}
+	return faults
+}
+
 // ModelOn returns the model that a name means on a backend. In a project with a library the name
 // may be a tier, and one that has no model there gives "", for the backend's default.
 func (p *Program) ModelOn(backend, name string) string {
