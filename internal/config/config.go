@@ -1,5 +1,5 @@
 // Package config reads config.yaml in the state folder: what this installation offers to
-// workflows, and how its server behaves.
+// workflows, and how its server behaves. It also posts to webhooks, for channels and the built-in action.
 package config
 
 import (
@@ -103,6 +103,16 @@ func Load(home string, lookupEnv func(string) (string, bool)) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
+	written.checkURLs(report)
+	if report.Failed() {
+		return nil, report
+	}
+	c.add(written, home)
+	return c, nil
+}
+
+// add puts what a file says beside what is built in.
+func (c *Config) add(written file, home string) {
 	abs := (&workflow.Bundle{Dir: home}).Abs
 	for _, entry := range written.Actions {
 		if strings.ContainsAny(entry.Value.Command, `/\`) {
@@ -111,21 +121,18 @@ func Load(home string, lookupEnv func(string) (string, bool)) (*Config, error) {
 		c.Actions[entry.Name.Value] = entry.Value
 	}
 	for _, entry := range written.Channels {
-		if c.Channels[entry.Name.Value] = entry.Value; checkURL(entry.Value.URL) != nil {
-			report.Errorf(entry.Name.Pos, "value", `the "url" of the channel %q must start with http:// or https://`, entry.Name.Value)
-			return nil, report
-		}
+		c.Channels[entry.Name.Value] = entry.Value
 	}
 	for _, entry := range written.Events {
 		c.Events[entry.Name.Value] = entry.Value
 	}
-	if c.Server = written.Server; c.Server.WorkingDir != "" {
+	c.Server = written.Server
+	if c.Server.WorkingDir != "" {
 		c.Server.WorkingDir = abs(c.Server.WorkingDir)
 	}
 	for i, dir := range c.Server.AllowFiles {
 		c.Server.AllowFiles[i] = abs(dir)
 	}
-	return c, nil
 }
 
 func (f *file) check(builtIn *Config, report *diag.Report) {
@@ -145,6 +152,18 @@ func (f *file) check(builtIn *Config, report *diag.Report) {
 	}
 	if _, known := provider.Lookup(f.Server.Provider); !known && f.Server.Provider != "" {
 		report.Errorf(f.Server.At("provider"), "provider", "unknown provider %q", f.Server.Provider).Suggest(f.Server.Provider, provider.Names())
+	}
+}
+
+// checkURLs needs the secrets filled in.
+func (f *file) checkURLs(report *diag.Report) {
+	for _, entry := range f.Channels {
+		if !isWebAddress(entry.Value.URL) {
+			report.Errorf(entry.Name.Pos, "value", `the "url" of the channel %q must start with http:// or https://`, entry.Name.Value)
+		}
+	}
+	if f.Server.URL != "" && !isWebAddress(f.Server.URL) {
+		report.Errorf(f.Server.At("url"), "value", `the "url" of the server must start with http:// or https://`)
 	}
 }
 

@@ -57,6 +57,7 @@ func TestMistakes(t *testing.T) {
 		"actions: {webhook.post: {command: x}}": "is built in",
 		"channels: {a: {url: '${UNSET}'}}":      `"UNSET" is not set`,
 		"channels: {a: {url: 'file:///x'}}":     "must start with http",
+		"server: {url: example.com}":            "must start with http",
 		"server: {provider: opnai}":             `did you mean "openai"`,
 		"[a]":                                   "must be a map",
 	} {

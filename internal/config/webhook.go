@@ -26,18 +26,16 @@ type Response struct {
 	Body   string
 }
 
-func checkURL(address string) error {
-	if parsed, err := url.Parse(address); err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
-		return errors.New(`the "url" must start with http:// or https://`)
-	}
-	return nil
+func isWebAddress(address string) bool {
+	parsed, err := url.Parse(address)
+	return err == nil && parsed.Host != "" && (parsed.Scheme == "http" || parsed.Scheme == "https")
 }
 
 // Post sends a body, as JSON unless the headers say otherwise. Any status but 2xx is an error, a
 // redirect too. An error names only the host, because the rest of a webhook's address is its password.
 func Post(ctx context.Context, address string, headers map[string]string, body []byte) (Response, error) {
-	if err := checkURL(address); err != nil {
-		return Response{}, err
+	if !isWebAddress(address) {
+		return Response{}, errors.New(`the "url" must start with http:// or https://`)
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(body))
 	if err != nil {
