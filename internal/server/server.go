@@ -10,13 +10,11 @@ import (
 	"log/slog"
 	"maps"
 	"net/http"
-	"reflect"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/conductor/conductor/internal/service"
-	"github.com/conductor/conductor/internal/value"
 )
 
 const (
@@ -99,7 +97,8 @@ func (a *api) answer(header http.Header, r *http.Request) (status int, body any,
 		return 0, nil, service.Refuse(http.StatusNotFound, "not_found", "there is nothing here; the API is under %s", Prefix)
 	}
 	c := &call{Service: a.service, request: r}
-	if path = "/" + strings.TrimRight(path, "/"); path != healthPath {
+	path = "/" + strings.TrimRight(path, "/")
+	if path != healthPath {
 		scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 		if !strings.EqualFold(scheme, "Bearer") {
 			token = ""
@@ -146,92 +145,6 @@ func match(pattern, path string) map[string]string {
 		}
 	}
 	return values
-}
-
-// with reads the body for a handler. It is strict, since a misspelt key that is passed over would
-// change what a request means. No body is an empty object.
-func with[T any](handle func(*call, T) (any, error)) func(*call) (any, error) {
-	return func(c *call) (any, error) {
-		text, err := io.ReadAll(c.request.Body)
-		if _, large := errors.AsType[*http.MaxBytesError](err); large {
-			return nil, service.Refuse(http.StatusRequestEntityTooLarge, "body_too_large", "a body takes at most %d MiB", MaxBody>>20)
-		} else if err != nil {
-			return nil, service.BadInput("", "the body cannot be read: %v", err)
-		}
-		if len(bytes.TrimSpace(text)) == 0 {
-			text = []byte("{}")
-		}
-		if parsed, err := value.ParseJSON(string(text)); err != nil {
-			return nil, service.BadInput("", "the body is not JSON: %v", err)
-		} else if _, ok := parsed.(*value.Map); !ok {
-			return nil, service.BadInput("", "the body must be a JSON object, not %s", value.Brief(parsed))
-		} else if key := repeatedKey(text); key != "" {
-			return nil, service.BadInput("", "the body has the key %.80q twice", key)
-		} else if err := exactKeys(parsed, reflect.TypeFor[T]()); err != nil {
-			return nil, err
-		}
-		var body T
-		err = json.Unmarshal(text, &body)
-		if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-			return nil, service.BadInput(wrong.Field, "%q must be %s, not %.40s", wrong.Field, typeName(wrong.Type), wrong.Value)
-		} else if err != nil {
-			return nil, service.BadInput("", "the body does not fit this route: %.300s", strings.TrimPrefix(err.Error(), "json: "))
-		}
-		return handle(c, body)
-	}
-}
-
-// fieldsOf returns the types of a struct's fields by their keys in JSON.
-func fieldsOf(t reflect.Type) map[string]reflect.Type {
-	fields := map[string]reflect.Type{}
-	for _, field := range reflect.VisibleFields(t) {
-		if key, _, _ := strings.Cut(field.Tag.Get("json"), ","); key != "" && key != "-" {
-			fields[key] = field.Type
-		}
-	}
-	return fields
-}
-
-// exactKeys refuses a key that a struct lacks. Go's decoder would take one in another case.
-func exactKeys(data value.Value, t reflect.Type) error {
-	if t.Kind() == reflect.Pointer {
-		t = t.Elem()
-	}
-	given, isMap := data.(*value.Map)
-	if !isMap || t.Kind() != reflect.Struct || reflect.PointerTo(t).Implements(reflect.TypeFor[json.Unmarshaler]()) {
-		return nil
-	}
-	fields := fieldsOf(t)
-	for key, inner := range given.All() {
-		if fields[key] == nil {
-			return service.BadInput("", "the body has the unknown key %.80q; the keys there are %q", key, slices.Sorted(maps.Keys(fields)))
-		} else if err := exactKeys(inner, fields[key]); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// repeatedKey returns a key that a valid JSON object has twice.
-func repeatedKey(text []byte) string {
-	decoder, seen := json.NewDecoder(bytes.NewReader(text)), map[string]bool{}
-	for _, err := decoder.Token(); err == nil && decoder.More(); err = decoder.Decode(new(json.RawMessage)) {
-		token, _ := decoder.Token() // an error comes again with the value
-		key, _ := token.(string)
-		if seen[key] {
-			return key
-		}
-		seen[key] = true
-	}
-	return ""
-}
-
-func typeName(t reflect.Type) string {
-	names := map[reflect.Kind]string{reflect.String: "a string", reflect.Bool: "true or false", reflect.Int: "a whole number", reflect.Slice: "an array"}
-	if name := names[t.Kind()]; name != "" {
-		return name
-	}
-	return "an object"
 }
 
 func (c *call) query(name string) string { return c.request.URL.Query().Get(name) }
