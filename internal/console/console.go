@@ -1,6 +1,6 @@
 // Package console is the web console at /conductor: pages rendered from templates/, small ES modules
 // in static/, and words in messages/. It decides nothing itself: each page asks the service in the
-// name of the user who is signed in (but see names.go).
+// name of the user who is signed in.
 //
 // The content policy allows no inline script or style, so a page sets classes and attributes only.
 package console

@@ -1,10 +1,7 @@
 package console
 
-// The designer is at GET /conductor/designer, for a new workflow or ?workflow=SLUG.
-//
-// "Open in designer" on a template's form resolves the template, puts these fields in v.r.Form and
-// calls openInDesigner: source, slug, name, enable ("on" or empty), template and template_version.
-// Nothing is stored until the designer publishes.
+// The designer is at GET /conductor/designer, for a new workflow or ?workflow=SLUG. A template's form
+// also opens it. Nothing is stored until it publishes.
 //
 // The YAML source is the only state, and the page holds it. It posts the source with what the user
 // did, and gets back the new source with everything that is shown of it.
@@ -13,7 +10,6 @@ import (
 	"encoding/json"
 	"errors"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/conductor/conductor/internal/diag"
@@ -22,7 +18,10 @@ import (
 	"github.com/conductor/conductor/internal/workflow"
 )
 
-const blankWorkflow = "workflow:\n  name: new-workflow\n"
+const (
+	blankWorkflow = "workflow:\n  name: new-workflow\n"
+	mostFindings  = 200
+)
 
 func (c *Console) designerRoutes() {
 	c.manage("GET /designer", (*visit).designerPage)
@@ -51,19 +50,11 @@ func (v *visit) designerPage() error {
 	if err != nil {
 		return err
 	}
-	source := strings.ReplaceAll(d.Source, "\r\n", "\n") // as a textarea would
-	return v.showDesigner(design{Source: source, Slug: slug, Name: d.Workflow.Name, Enable: &d.Workflow.Enabled, BasedOn: d.Workflow.Version})
-}
-
-func (v *visit) openInDesigner() error {
-	version, _ := strconv.Atoi(v.form("template_version")) // it only serves the hint that there is a newer one
-	return v.showDesigner(design{
-		Source: v.form("source"), Slug: v.form("slug"), Name: v.form("name"), Enable: new(v.form("enable") == "on"),
-		Origin: &service.Origin{Template: v.form("template"), Version: version},
-	})
+	return v.showDesigner(design{Source: d.Source, Slug: slug, Name: d.Workflow.Name, Enable: &d.Workflow.Enabled, BasedOn: d.Workflow.Version})
 }
 
 func (v *visit) showDesigner(d design) error {
+	d.Source = strings.ReplaceAll(d.Source, "\r\n", "\n") // as a textarea would
 	opened, err := json.Marshal(d)
 	if err != nil {
 		return err
@@ -132,12 +123,13 @@ func (v *visit) designView(request designRequest) (designView, error) {
 	if err != nil {
 		return view, err
 	}
-	problems := checked.Problems[:min(len(checked.Problems), 200)]
+	problems := checked.Problems[:min(len(checked.Problems), mostFindings)]
 	for _, p := range problems {
 		view.Findings = append(view.Findings, designFinding{p.Finding, stepOfProblem(p), p.File != service.SourceName})
 	}
 	var shown *inspection
-	if view.Readable = k != nil && checked.Program != nil; view.Readable {
+	view.Readable = k != nil && checked.Program != nil
+	if view.Readable {
 		catalogs, err := v.service.Catalogs(v.user)
 		if err != nil {
 			return view, err
@@ -145,7 +137,8 @@ func (v *visit) designView(request designRequest) (designView, error) {
 		if len(k.steps) == 0 { // which the empty canvas says more kindly
 			problems = nil
 		}
-		shown = new((&inspector{sketch: k, language: v.language, catalogs: catalogs, shown: request.Shown}).inspect(view.Selected, problems))
+		in := &inspector{sketch: k, language: v.language, catalogs: catalogs, shown: request.Shown}
+		shown = new(in.inspect(view.Selected, problems))
 		view.Selected = shown.Step
 		view.describe(k, checked.Program, v.language)
 	}

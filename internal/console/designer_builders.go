@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/conductor/conductor/internal/service"
@@ -135,7 +136,7 @@ func (simpleCondition) Comparisons() []notation { return comparisons }
 func (c simpleCondition) HasValue() bool        { return strings.Contains(c.form(), "V") }
 func (c simpleCondition) Choices() []string     { return c.operand(c.Subject).Choices }
 
-var plainNumber = regexp.MustCompile(`^-?(0|[1-9]\d*)(\.\d+)?$`)
+var plainNumber = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^-?(0|[1-9]\d*)(\.\d+)?$`) })
 
 // literal writes the value as the subject's type wants it, so that the text "7" is not the number.
 func (c simpleCondition) literal() string {
@@ -144,7 +145,7 @@ func (c simpleCondition) literal() string {
 		return c.Value
 	case c.Value == "" && (kind == "number" || kind == "integer"):
 		return "0"
-	case kind != "string" && (plainNumber.MatchString(c.Value) || c.Value == "true" || c.Value == "false"):
+	case kind != "string" && (plainNumber().MatchString(c.Value) || c.Value == "true" || c.Value == "false"):
 		return c.Value
 	}
 	return jinjaText(c.Value)
@@ -160,10 +161,11 @@ func (c simpleCondition) String() string {
 // readCondition returns nil for a condition that the builder would not write with the same meaning.
 func readCondition(text string, operands []operand) *simpleCondition {
 	text = strings.TrimSpace(text)
-	inner, braces := strings.CutPrefix(text, "{{")
-	if inner = strings.TrimSpace(strings.TrimSuffix(inner, "}}")); text == "" {
+	if text == "" {
 		return &simpleCondition{Operands: operands}
 	}
+	inner, braces := strings.CutPrefix(text, "{{")
+	inner = strings.TrimSpace(strings.TrimSuffix(inner, "}}"))
 	for _, o := range operands {
 		spellings := []string{o.Path}
 		if short, own := strings.CutPrefix(o.Path, "output."); own && !braces {

@@ -347,7 +347,8 @@ func (a *amender) addStep(kind string) {
 	}
 	index, next, from := len(a.root.get("agents").members()), workflow.End, edit.Path{"workflow", "entry_point"}
 	if before, found := a.anchor(); found {
-		if next, from = wayOn(before); before.path[0] == "agents" {
+		next, from = wayOn(before)
+		if before.path[0] == "agents" {
 			index = before.path[1].(int) + 1
 		}
 	} else if first := a.root.get("workflow/entry_point").text(); a.hasStep(first) {
@@ -359,7 +360,8 @@ func (a *amender) addStep(kind string) {
 	if kind != "agent" {
 		step.Set("type", kind)
 	}
-	if step = step.With(keys); kind != "human_gate" && kind != "terminate" {
+	step = step.With(keys)
+	if kind != "human_gate" && kind != "terminate" {
 		step.Set("routes", []value.Value{value.MapOf("to", next)})
 	}
 	a.take(edit.Insert(a.source, edit.Path{"agents", index}, step))
@@ -375,7 +377,8 @@ func (a *amender) removeStep(step spot) {
 		next = workflow.End
 	}
 	a.take(edit.Delete(a.source, step.path))
-	if a.selected = ""; a.hasStep(name) { // it had a twin
+	a.selected = ""
+	if a.hasStep(name) { // it had a twin
 		return
 	}
 	var changes []edit.Change

@@ -52,11 +52,11 @@ type widget struct {
 	Caption            string // of an item of a list
 	Line               int
 
-	Choices   []widgetChoice
+	Choices   []choice
 	Lead      *widget // the member that stands beside an entry's name
 	Members   []*widget
-	More      []widgetChoice // the keys that are not shown, by address
-	Adds      []widgetChoice // the ways to add a member
+	More      []choice // the keys that are not shown, by address
+	Adds      []choice // the ways to add a member
 	Operands  []operand
 	Condition *simpleCondition
 	Schedule  *usualSchedule
@@ -64,8 +64,6 @@ type widget struct {
 	Next      time.Time
 	Findings  []service.Problem
 }
-
-type widgetChoice struct{ Value, Label string }
 
 // Invalid reports whether a finding is an error.
 func (w *widget) Invalid() bool {
@@ -78,7 +76,7 @@ type inspection struct {
 	Step, Type, TypeLabel string
 	First                 bool // the entry point
 	Form                  *widget
-	Steps                 []widgetChoice // the names and types
+	Steps                 []choice // the names and types
 	Operands              []operand
 }
 
@@ -102,7 +100,7 @@ func (in *inspector) inspect(selected string, problems []service.Problem) inspec
 		result.Form = &widget{Kind: "block", Address: header.address}
 		in.fillBlock(result.Form, header, append(header.members(), in.root.get("output"), in.root.get("tools")))
 		for _, step := range in.steps {
-			result.Steps = append(result.Steps, widgetChoice{step.stepName(), step.stepType()})
+			result.Steps = append(result.Steps, choice{step.stepName(), step.stepType()})
 		}
 	}
 	for _, p := range problems {
@@ -152,7 +150,8 @@ func (in *inspector) label(s spot) string { return cmp.Or(in.wording("designer.k
 
 func (in *inspector) widget(s spot) *widget {
 	w := &widget{Address: s.address, Key: s.key, Label: in.label(s), Value: s.text()}
-	if in.widgets[s.path.String()] = w; !s.isMember() {
+	in.widgets[s.path.String()] = w
+	if !s.isMember() {
 		w.Help, w.Placeholder = in.wording("designer.help.", s), cmp.Or(in.wording("designer.unset.", s), s.tag.Get("default"))
 	}
 	switch s.shape {
@@ -162,7 +161,8 @@ func (in *inspector) widget(s spot) *widget {
 		w.Kind = "block"
 		in.fillBlock(w, s, s.members())
 	case foreignSpot:
-		if w.Kind, w.Removable = "foreign", true; s.node != nil {
+		w.Kind, w.Removable = "foreign", true
+		if s.node != nil {
 			w.Value, w.Line = value.Brief(s.node.Value()), s.node.Pos.Line
 		}
 	default:
@@ -171,8 +171,8 @@ func (in *inspector) widget(s spot) *widget {
 	return w
 }
 
-func (in *inspector) fillBlock(w *widget, s spot, members []spot) {
-	var common []string
+// commonOf returns the keys that a block shows even if they are not written, in their order.
+func commonOf(s spot, members []spot) (common []string) {
 	for _, part := range s.parts() {
 		common = append(common, strings.Fields(commonKeys[part.Name()])...)
 	}
@@ -186,20 +186,22 @@ func (in *inspector) fillBlock(w *widget, s spot, members []spot) {
 			common = append(common, m.key)
 		}
 	}
+	return common
+}
+
+func (in *inspector) fillBlock(w *widget, s spot, members []spot) {
+	common := commonOf(s, members)
 	// Short fields come before long lists. The ways on come last, as they do in a run.
 	rank := func(m spot) int {
-		at := slices.Index(common, m.key)
-		if at < 0 {
-			at = 100
-		}
 		if m.key == "routes" || m.key == "on_error" {
-			return at + 2000
+			return 2
 		} else if m.shape != scalarSpot && m.shape != foreignSpot {
-			return at + 1000
+			return 1
 		}
-		return at
+		return 0
 	}
-	slices.SortStableFunc(members, func(a, b spot) int { return rank(a) - rank(b) })
+	place := func(m spot) int { return cmp.Or(slices.Index(common, m.key)+1, len(common)+1) }
+	slices.SortStableFunc(members, func(a, b spot) int { return cmp.Or(rank(a)-rank(b), place(a)-place(b)) })
 	for _, m := range members {
 		isCommon := slices.Contains(common, m.key) || m.is("required")
 		switch {
@@ -209,10 +211,10 @@ func (in *inspector) fillBlock(w *widget, s spot, members []spot) {
 			member.Removable = member.Removable || !isCommon && m.node != nil && (m.shape == blockSpot || m.shape == listSpot && len(member.Members) == 0)
 			w.Members = append(w.Members, member)
 		default:
-			w.More = append(w.More, widgetChoice{m.address, in.label(m)})
+			w.More = append(w.More, choice{m.address, in.label(m)})
 		}
 	}
-	slices.SortFunc(w.More, func(a, b widgetChoice) int { return cmp.Compare(a.Label, b.Label) })
+	slices.SortFunc(w.More, func(a, b choice) int { return cmp.Compare(a.Label, b.Label) })
 	if isOf[workflow.Trigger](s) {
 		w.Next = nextTick(s)
 	}
@@ -234,9 +236,9 @@ func hasNoUse(block, key spot) bool {
 }
 
 func (in *inspector) fillCollection(w *widget, s spot) {
-	w.Kind, w.Adds = "list", []widgetChoice{{"", cmp.Or(in.wording("designer.add.", s), in.t("designer.add"))}}
+	w.Kind, w.Adds = "list", []choice{{"", cmp.Or(in.wording("designer.add.", s), in.t("designer.add"))}}
 	if s.rule == "Header.triggers" {
-		w.Adds = append(w.Adds, widgetChoice{"event", in.t("designer.add.event")})
+		w.Adds = append(w.Adds, choice{"event", in.t("designer.add.event")})
 	}
 	members := s.members()
 	for i, m := range members {
@@ -262,22 +264,24 @@ func (in *inspector) fillScalar(w *widget, s spot) {
 		w.Kind = "name"
 	case w.Choices != nil:
 		w.Kind = "select"
-		if !slices.ContainsFunc(w.Choices, func(c widgetChoice) bool { return c.Value == w.Value }) {
-			w.Choices = slices.Insert(w.Choices, 0, widgetChoice{w.Value, cmp.Or(w.Value, in.t("designer.choose"))})
+		if !hasChoice(w.Choices, w.Value) {
+			w.Choices = slices.Insert(w.Choices, 0, choice{w.Value, cmp.Or(w.Value, in.t("designer.choose"))})
 		}
 	case s.is("condition"):
 		if w.Condition = readCondition(w.Value, in.operands(s)); w.Condition != nil {
 			w.Builder = "condition"
 		}
 	case s.rule == "Trigger.cron":
-		if w.Schedule, w.Mono = readSchedule(w.Value), true; w.Schedule != nil {
+		w.Schedule, w.Mono = readSchedule(w.Value), true
+		if w.Schedule != nil {
 			w.Builder = "schedule"
 		}
 	case s.typ.Kind() == reflect.Bool && !strings.Contains(w.Value, "${"):
 		on, _ := value.ParseBool(cmp.Or(w.Value, s.tag.Get("default")))
 		w.Kind, w.Value = "switch", value.JSON(on)
 	case slices.Contains(proseKeys, s.key) || s.rule == "CrewTask.description" || s.rule == "Header.description" || strings.Contains(w.Value, "\n"):
-		if w.Kind, w.Mono = "prose", false; isOf[workflow.Template](s) {
+		w.Kind, w.Mono = "prose", false
+		if isOf[workflow.Template](s) {
 			w.Operands = in.shared
 		}
 	case s.is("path"):
@@ -293,16 +297,16 @@ func (in *inspector) fillScalar(w *widget, s spot) {
 }
 
 // choices returns what a picker offers, or nil for free text.
-func (in *inspector) choices(s spot) (choices []widgetChoice) {
-	add := func(v, label string) { choices = append(choices, widgetChoice{v, cmp.Or(label, v)}) }
+func (in *inspector) choices(s spot) (choices []choice) {
+	add := func(v, label string) { choices = append(choices, choice{v, cmp.Or(label, v)}) }
 	switch kind, listed := catalogRules[s.rule]; {
 	case listed:
-		choices = []widgetChoice{}
+		choices = []choice{}
 		for _, entry := range in.catalogs[kind] {
 			add(entry.Key, entry.Label)
 		}
 	case s.namesWayOn() || s.namesRole():
-		choices = []widgetChoice{}
+		choices = []choice{}
 		own := in.owner(s).address
 		for _, step := range in.steps {
 			if s.namesWayOn() || step.address != own {
@@ -333,7 +337,7 @@ func (in *inspector) choices(s spot) (choices []widgetChoice) {
 		if usual := s.tag.Get("default"); usual != "" {
 			unset = in.t("designer.usual", "value", in.word("designer.value.", usual))
 		}
-		choices = slices.Insert(choices, 0, widgetChoice{"", cmp.Or(in.wording("designer.unset.", s), unset)})
+		choices = slices.Insert(choices, 0, choice{"", cmp.Or(in.wording("designer.unset.", s), unset)})
 	}
 	return choices
 }

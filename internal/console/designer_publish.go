@@ -38,21 +38,16 @@ func (v *visit) designerPublish() error {
 	return v.json(map[string]string{"location": Root + "/workflows/" + w.Slug})
 }
 
-func inferTemplate(source string) (catalog.Template, error) {
-	t, err := catalog.Infer(source)
-	if err != nil {
-		return t, &service.Error{Status: http.StatusBadRequest, Code: "template_invalid", Message: err.Error()}
-	}
-	return t, nil
-}
-
 // designerSlots returns the fields of the form that saves a source as a template.
 func (v *visit) designerSlots() error {
 	var d design
 	if err := v.readJSON(&d); err != nil {
 		return err
 	}
-	t, err := inferTemplate(d.Source)
+	if d.BasedOn == 0 { // the slug is only a template's suggestion so far
+		d.Slug = ""
+	}
+	t, err := service.InferTemplate(d.Source, d.Slug)
 	if err != nil {
 		return err
 	}
@@ -61,9 +56,6 @@ func (v *visit) designerSlots() error {
 		ID, Name, Description, UseCase string
 		Slots                          []slotField
 	}{ID: t.ID, Name: cmp.Or(d.Name, t.Name.String()), Description: t.Description.String(), UseCase: t.UseCase.In(string(v.language))}
-	if d.Slug != "" && d.BasedOn > 0 {
-		form.ID = strings.ReplaceAll(d.Slug, "_", "-")
-	}
 	for kind, slot := range t.Slots.All() {
 		form.Slots = append(form.Slots, slotField{kind.Name(slot.Key), kind.Singular(), slot.Label.String()})
 	}
@@ -84,7 +76,7 @@ func (v *visit) designerTemplate() error {
 	if err := v.readJSON(&request); err != nil {
 		return err
 	}
-	t, err := inferTemplate(request.Source)
+	t, err := service.InferTemplate(request.Source, "")
 	if err != nil {
 		return err
 	}

@@ -332,7 +332,7 @@ func TestDesignerIsForAdministrators(t *testing.T) {
 	r := newRig(t)
 	r.addUser("ada")
 	for _, user := range []string{"ada", service.AdminName} {
-		session, _, err := r.service.SignIn(r.tokens[user])
+		session, err := r.service.SignIn(r.tokens[user])
 		if err != nil {
 			t.Fatal(err)
 		}

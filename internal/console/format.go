@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/conductor/conductor/internal/graph"
@@ -44,11 +45,11 @@ func (l language) cost(dollars *float64) string {
 	return strings.Replace(price.Format(*dollars), ".", l.marks().decimal, 1)
 }
 
-var plainCron = regexp.MustCompile(`^([0-5]?\d) ([0-2]?\d) \* \* ([0-7*]|1-5)$`)
+var plainCron = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^([0-5]?\d) ([0-2]?\d) \* \* ([0-7*]|1-5)$`) })
 
 // trigger words the schedules that most people write, and leaves others as they are.
 func (l language) trigger(t service.Trigger) string {
-	parts := plainCron.FindStringSubmatch(t.Cron)
+	parts := plainCron().FindStringSubmatch(t.Cron)
 	switch zone := cmp.Or(t.Timezone, "UTC"); {
 	case t.Cron == "":
 		return l.t("trigger.event", "name", t.Event)

@@ -155,8 +155,9 @@ func (v *visit) slotField(kind catalog.Kind, slot catalog.Slot, entries []servic
 		if kind == catalog.Roles {
 			label += " (" + cmp.Or(entry.Description, v.t("people.nobody")) + ")"
 		}
+		f.Choices = append(f.Choices, choice{entry.Key, label})
 		// Who may approve is never chosen for the reader just because there is only one role.
-		if f.Choices = append(f.Choices, choice{entry.Key, label}); entry.Key == slot.Key || len(entries) == 1 && kind != catalog.Roles {
+		if entry.Key == slot.Key || len(entries) == 1 && kind != catalog.Roles {
 			f.Value = entry.Key
 		}
 	}
@@ -178,10 +179,7 @@ func (v *visit) useTemplate(t service.Template, form *slotForm) error {
 		if err != nil {
 			return err
 		}
-		v.r.Form.Set("source", resolved.Source)
-		v.r.Form.Set("template", t.ID)
-		v.r.Form.Set("template_version", strconv.Itoa(t.Version))
-		return v.openInDesigner()
+		return v.showDesigner(design{Source: resolved.Source, Slug: form.Slug.Value, Name: form.Title.Value, Enable: &form.Enable, Origin: resolved.Origin()})
 	}
 	created, err := v.service.Instantiate(v.user, t.ID, service.Instance{
 		Slug: form.Slug.Value, Name: form.Title.Value, Description: form.Description, Mapping: mapping, Enable: form.Enable, Version: t.Version,

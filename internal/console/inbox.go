@@ -15,15 +15,14 @@ func (c *Console) inboxRoutes() {
 // question is an open question with what its form needs.
 type question struct {
 	service.Await
-	Title, RoleLabel string
-	CSRF             string
-	LinksRun         bool
+	CSRF                  string
+	LinksRun, LinksPeople bool
 }
 
-func (v *visit) questions(awaits []service.Await, n names, linked bool) []question {
+func (v *visit) questions(awaits []service.Await, linked bool) []question {
 	questions := make([]question, len(awaits))
 	for i, await := range awaits {
-		questions[i] = question{await, n.workflow(await.Workflow), n.role(await.Role), v.csrf(), linked && (v.user.Admin || await.StartedBy == v.user.Name)}
+		questions[i] = question{await, v.csrf(), linked && (v.user.Admin || await.StartedBy == v.user.Name), v.user.Admin}
 	}
 	return questions
 }
@@ -41,7 +40,7 @@ func (v *visit) inbox() error {
 			service.InboxFilter
 			Questions []question
 			Next      int64
-		}{filter, v.questions(inbox.Awaits, v.names(), true), inbox.Next}, false, err
+		}{filter, v.questions(inbox.Awaits, true), inbox.Next}, false, err
 	})
 }
 

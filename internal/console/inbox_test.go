@@ -42,6 +42,18 @@ func TestPagesUseNames(t *testing.T) {
 	ada.wantPage("/runs/"+run, "<h1>Large purchase</h1>", "!/workflows/big-buy")
 }
 
+func TestAStarterIsToldWhomTheRunWaitsFor(t *testing.T) {
+	r := newRig(t)
+	boardVote(r)
+	run := r.start(r.addUser("cy"), "big-buy")
+	r.await(run, store.Waiting)
+	cy := r.client("cy")
+	cy.wantPage("/runs/"+run, "waits for the role “The Board”: ada, ben", `!class="card question"`)
+	must(r.service.SetHolders(r.admin, "board", nil))
+	cy.wantPage("/runs/"+run, "An administrator can assign it", "!/conductor/people")
+	r.client("admin").wantPage("/runs/"+run, `/conductor/people">Assign the role`)
+}
+
 func TestAnswerGuardsAgainstASecondTap(t *testing.T) {
 	r := newRig(t)
 	run, question := boardVote(r)

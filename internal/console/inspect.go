@@ -2,7 +2,6 @@ package console
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -55,37 +54,37 @@ type liveTurn struct {
 
 func (r *runView) inspect(step *local.Visit) stepDetail {
 	status := r.Status(step)
-	i := stepDetail{
+	d := stepDetail{
 		Step: *step.Step, Item: unescapeItem.Replace(step.Item), Text: step.Text, Idle: isIdle(step), Duration: r.end(step).Sub(step.Started),
 		Whole: runPath(r.Run.ID) + "/text" + r.link("step", cmp.Or(step.Key, wholeRun)), RunLink: r.link("step", wholeRun), Planned: step.Planned,
-		CanRepeat: step != r.Root && r.user.Admin && !r.service.AnswerOnly() && r.Run.Status != store.Running && r.Run.Status != store.Queued,
+		CanRepeat: step != r.Root && r.user.Admin && r.only == "" && r.Run.Status != store.Running && r.Run.Status != store.Queued,
 	}
-	i.Status, i.Usage = status, r.Usage(step)
-	i.Asked, i.Result = r.excerpts(step)
-	i.Happenings = r.happenings(step)
+	d.Status, d.Usage = status, r.Usage(step)
+	d.Asked, d.Result = r.excerpts(step)
+	d.Happenings = r.happenings(step)
 	speaker := step
 	switch {
 	case step.Type == "group_chat":
-		i.Happenings, i.Result = r.conversation(step, i.Happenings), excerpt{}
+		d.Happenings, d.Result = r.conversation(step, d.Happenings), excerpt{}
 		if turns := len(step.Children); turns > 0 {
 			speaker = step.Children[turns-1]
 		}
 	case step != r.Root:
-		i.Tally = r.tally(step)
+		d.Tally = r.tally(step)
 	}
 	if text, isText := soleText(step.Output.V); isText {
-		i.Result, i.Prose = excerptOf(text), true
+		d.Result, d.Prose = excerptOf(text), true
 	}
 	// The reply that became the output is not shown twice.
-	if last := len(i.Happenings) - 1; status == store.Completed && last >= 0 && i.Happenings[last].Kind == "reply" && i.Happenings[last].Name == "" && (i.Prose || i.Happenings[last].Data) {
-		i.Happenings = i.Happenings[:last]
+	if last := len(d.Happenings) - 1; status == store.Completed && last >= 0 && d.Happenings[last].Kind == "reply" && d.Happenings[last].Name == "" && (d.Prose || d.Happenings[last].Data) {
+		d.Happenings = d.Happenings[:last]
 	}
 	if r.Status(speaker) == store.Running && speaker != r.Root {
-		i.Turn = turnOf(r.Turns[speaker.Key], speaker.Name)
+		d.Turn = turnOf(r.Turns[speaker.Key], speaker.Name)
 	}
-	i.Omitted = max(0, len(i.Happenings)-mostHappenings)
-	i.Happenings = i.Happenings[i.Omitted:]
-	return i
+	d.Omitted = max(0, len(d.Happenings)-mostHappenings)
+	d.Happenings = d.Happenings[d.Omitted:]
+	return d
 }
 
 // soleText returns the output of an agent that declares no fields.
@@ -138,7 +137,16 @@ func (v *visit) wholeText() error {
 	return err
 }
 
-var toolKey = regexp.MustCompile(`/tool(\d+)(/try\d+)?$`)
+// toolNumber says which of a reply's tool calls a request is, from 1, or 0 if it is none.
+func toolNumber(request string) int {
+	for _, segment := range slices.Backward(engine.ParsePath(request)) { // a try lies below its call
+		if number, isTool := strings.CutPrefix(segment.Name, "tool"); isTool {
+			n, _ := strconv.Atoi(number)
+			return n
+		}
+	}
+	return 0
+}
 
 func (r *runView) happenings(step *local.Visit) (story []happening) {
 	calls := 0 // where the tool calls of the latest reply begin
@@ -150,10 +158,8 @@ func (r *runView) happenings(step *local.Visit) (story []happening) {
 			story = append(story, answers(m)...)
 		case m.Result == nil:
 		case m.Result.Tool != nil:
-			if number := toolKey.FindStringSubmatch(m.Key); number != nil {
-				if n, _ := strconv.Atoi(number[1]); calls+n <= len(story) && story[calls+n-1].Kind == "tool" {
-					story[calls+n-1].Result, story[calls+n-1].Failed = excerptOf(m.Result.Tool.Text), m.Result.Tool.Failed
-				}
+			if at := calls + toolNumber(m.Key) - 1; at >= calls && at < len(story) && story[at].Kind == "tool" {
+				story[at].Result, story[at].Failed = excerptOf(m.Result.Tool.Text), m.Result.Tool.Failed
 			}
 		case m.Result.Reply != nil && m.Result.Failure == nil:
 			if n := m.Result.Tally.Uses; n > 0 {

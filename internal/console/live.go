@@ -50,9 +50,10 @@ func (v *visit) live(name string, pace time.Duration, load loader) error {
 		case <-time.After(pace):
 		}
 		if time.Since(checked) >= listPace { // the session may have ended; and proxies close a silent stream
-			if checked = time.Now(); v.identify() != nil {
-				return errForbidden
+			if err := v.identify(); err != nil {
+				return err
 			}
+			checked = time.Now()
 			v.emit("waiting", v.waiting())
 		}
 	}

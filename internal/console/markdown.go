@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"html"
 	"html/template"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -50,7 +49,7 @@ func inOrder[T any](rules []T) (ranked []util.PrioritizedValue) {
 func markdown(text string) template.HTML {
 	var out bytes.Buffer
 	if len(text) > longestMarkdown || strings.Count(text, "](") > mostLinks || converter().Convert([]byte(text), &out) != nil ||
-		!slices.Equal(wordsOf(text), wordsOf(visibleText(out.String()))) {
+		!slices.EqualFunc(visibleWords(out.String()), wordsOf(text), visibleWord.shows) {
 		return template.HTML("<pre>" + template.HTMLEscapeString(text) + "</pre>")
 	}
 	return template.HTML(out.String())
@@ -60,38 +59,53 @@ func wordsOf(text string) []string {
 	return strings.FieldsFunc(text, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsNumber(r) })
 }
 
-// visibleText returns what a browser shows of the converter's HTML, with the numbers that it gives to list items.
-func visibleText(page string) string {
-	const bullets = -1
-	var text strings.Builder
-	var next []int // for each open list, the number of its next item
+type visibleWord struct {
+	text    string
+	ordinal bool // it numbers an item of a list that starts at 1
+}
+
+// shows allows for the habit of writing "1." before every item.
+func (w visibleWord) shows(written string) bool {
+	return w.text == written || w.ordinal && written == "1"
+}
+
+// visibleWords returns what a browser shows of the converter's HTML, with the numbers that it gives to list items.
+func visibleWords(page string) (words []visibleWord) {
+	type list struct {
+		numbered     bool
+		first, items int
+	}
+	var open []list
 	for page != "" {
 		var before, tag string
 		before, page, _ = strings.Cut(page, "<")
 		tag, page, _ = strings.Cut(page, ">")
-		text.WriteString(html.UnescapeString(before) + " ")
+		for _, word := range wordsOf(html.UnescapeString(before)) {
+			words = append(words, visibleWord{text: word})
+		}
 		switch name, start, _ := strings.Cut(tag, ` start="`); name {
-		case "ul":
-			next = append(next, bullets)
-		case "ol":
+		case "ul", "ol":
 			first, _ := strconv.Atoi(cmp.Or(strings.TrimSuffix(start, `"`), "1")) // the converter wrote it
-			next = append(next, first)
+			open = append(open, list{numbered: name == "ol", first: first})
 		case "/ul", "/ol":
-			next = next[:len(next)-1]
+			open = open[:len(open)-1]
 		case "li":
-			if number := &next[len(next)-1]; *number != bullets {
-				text.WriteString(strconv.Itoa(*number) + " ")
-				*number++
+			if l := &open[len(open)-1]; l.numbered {
+				words = append(words, visibleWord{strconv.Itoa(l.first + l.items), l.first == 1})
+				l.items++
 			}
 		}
 	}
-	return text.String()
+	return words
 }
 
 // candid renders what Markdown usually keeps out of sight: a link's target and title, and a fence's info string.
 type candid struct{}
 
-var safeLink = regexp.MustCompile(`^(?i:https?://|mailto:)`)
+func isSafeLink(target []byte) bool {
+	address := strings.ToLower(string(target))
+	return strings.HasPrefix(address, "https://") || strings.HasPrefix(address, "http://") || strings.HasPrefix(address, "mailto:")
+}
 
 func (candid) RegisterFuncs(r renderer.NodeRendererFuncRegisterer) {
 	for _, kind := range []ast.NodeKind{ast.KindLink, ast.KindImage, ast.KindAutoLink} {
@@ -120,7 +134,7 @@ func renderLink(w util.BufWriter, source []byte, node ast.Node, entering bool) (
 		label = target
 	}
 	var opening, closing string
-	if safeLink.Match(target) && node.Parent().Kind() != ast.KindLink {
+	if isSafeLink(target) && node.Parent().Kind() != ast.KindLink {
 		opening, closing = `<a href="`+escaped(util.URLEscape(target, true))+`" target="_blank" rel="noopener noreferrer">`, "</a>"
 	}
 	if entering {

@@ -55,7 +55,8 @@ func (l language) t(key string, values ...any) string {
 	for i := 0; i+1 < len(values); i += 2 {
 		name, content := fmt.Sprint(values[i]), fmt.Sprint(values[i+1])
 		if n, isCount := values[i+1].(int); isCount && name == "n" {
-			if content = l.number(n); n == 1 {
+			content = l.number(n)
+			if n == 1 {
 				text = one
 			}
 		}

@@ -3,7 +3,7 @@ package console
 import (
 	"encoding/json"
 	"html/template"
-	"strings"
+	"slices"
 	"time"
 
 	"github.com/conductor/conductor/internal/engine"
@@ -25,7 +25,7 @@ type runView struct {
 	*visit
 	*service.Progress // only during a look
 
-	names         names
+	offered       []service.Workflow // those whose pages the reader may open
 	now           time.Time
 	seen          runVersion
 	shown         shownStep
@@ -64,7 +64,10 @@ type runData struct {
 	Step     stepDetail
 }
 
-func (v *visit) runView() *runView { return &runView{visit: v, names: v.names()} }
+func (v *visit) runView() *runView {
+	offered, _ := v.service.Workflows(v.user) // failing these, the page does without a link
+	return &runView{visit: v, offered: offered}
+}
 
 func (r *runView) load() (any, bool, error) {
 	var data *runData
@@ -80,11 +83,11 @@ func (r *runView) load() (any, bool, error) {
 		return nil, false, err
 	}
 	if data.CanCancel {
-		inbox, err := r.service.Pending(r.user, service.InboxFilter{Run: data.ID, All: r.user.Admin, Limit: mostQuestions})
+		inbox, err := r.service.Pending(r.user, service.InboxFilter{Run: data.ID, All: true, Limit: mostQuestions})
 		if err != nil {
 			return nil, false, err
 		}
-		data.Questions, data.MoreQuestions = r.questions(inbox.Awaits, r.names, false), inbox.Next != 0
+		data.Questions, data.MoreQuestions = r.questions(inbox.Awaits, false), inbox.Next != 0
 	}
 	for _, q := range data.Questions {
 		if q.StepKey == data.Step.Key {
@@ -112,7 +115,7 @@ func (r *runView) addUncounted(step *stepDetail) error {
 	}
 	var uncounted []happening
 	for _, vote := range r.votes {
-		if !vote.Counted && strings.HasPrefix(vote.Key+"/", step.Key+"/") {
+		if !vote.Counted && engine.Inside(vote.Key, step.Key) {
 			h := responded(vote.Response)
 			h.Uncounted = true
 			uncounted = append(uncounted, h)
@@ -126,12 +129,11 @@ func (r *runView) describe() *runData {
 	run, selected := r.Run, r.selected()
 	stopped := run.Status == store.Failed || run.Status == store.Paused || run.Status == store.Interrupted
 	data := &runData{
-		namedRun: r.names.run(run), Path: runPath(run.ID), Duration: r.end(r.Root).Sub(run.Created), Usage: r.Usage(r.Root), Error: r.Ending.Error,
-		CanCancel: !run.Status.Final(), CanResume: stopped && !r.service.AnswerOnly(),
+		namedRun: namedRun{run, r.Title}, Path: runPath(run.ID), Duration: r.end(r.Root).Sub(run.Created), Usage: r.Usage(r.Root), Error: r.Ending.Error,
+		CanCancel: !run.Status.Final(), CanResume: stopped && r.only == "",
 		Timeline: r.timeline(selected), Step: r.inspect(selected),
 	}
-	w, exists := r.names.workflows[run.Workflow]
-	data.LinksWorkflow = run.Version != 0 && exists && (w.Enabled || r.user.Admin)
+	data.LinksWorkflow = run.Version != 0 && r.only == "" && slices.ContainsFunc(r.offered, func(w service.Workflow) bool { return w.Slug == run.Workflow })
 	if data.Error != nil && data.Error.Step != "" {
 		data.ErrorAt = r.link("step", data.Error.Step)
 	}

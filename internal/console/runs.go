@@ -32,11 +32,18 @@ func (v *visit) showRun(run service.Run, err error) error {
 func (v *visit) link(pairs ...string) string {
 	query := v.r.URL.Query()
 	for i := 0; i < len(pairs); i += 2 {
-		if query.Set(pairs[i], pairs[i+1]); pairs[i+1] == "" {
+		query.Set(pairs[i], pairs[i+1])
+		if pairs[i+1] == "" {
 			query.Del(pairs[i])
 		}
 	}
 	return "?" + query.Encode()
+}
+
+// namedRun is a run with what people call its workflow.
+type namedRun struct {
+	service.Run
+	Title string
 }
 
 type runsData struct {
@@ -55,13 +62,11 @@ func (v *visit) runs() error {
 	if err != nil {
 		return err
 	}
-	if data.Workflow != "" { // perhaps one that was never published
-		data.Workflows = []choice{{data.Workflow, v.names().workflow(data.Workflow)}}
-	}
 	for _, w := range workflows {
-		if w.Slug != data.Workflow {
-			data.Workflows = append(data.Workflows, choice{w.Slug, w.Name})
-		}
+		data.Workflows = append(data.Workflows, choice{w.Slug, w.Name})
+	}
+	if data.Workflow != "" && !hasChoice(data.Workflows, data.Workflow) { // perhaps one that was never published
+		data.Workflows = append(data.Workflows, choice{data.Workflow, data.Workflow})
 	}
 	if data.Cursor != 0 {
 		data.Newest = v.link("cursor", "")
@@ -69,9 +74,8 @@ func (v *visit) runs() error {
 	return v.live("runs", listPace, func() (any, bool, error) {
 		page, err := v.service.Runs(v.user, data.RunFilter)
 		data.Runs, data.Older = nil, ""
-		n := v.names()
-		for _, run := range page.Runs {
-			data.Runs = append(data.Runs, n.run(run))
+		for i, run := range page.Runs {
+			data.Runs = append(data.Runs, namedRun{run, page.Titles[i]})
 		}
 		if page.Next != 0 {
 			data.Older = v.link("cursor", strconv.FormatInt(page.Next, 10))

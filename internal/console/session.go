@@ -81,7 +81,7 @@ func (v *visit) signInPage(refused bool) error {
 }
 
 func (v *visit) signIn(token, next string) error {
-	session, _, err := v.service.SignIn(token)
+	session, err := v.service.SignIn(token)
 	if _, wrong := errors.AsType[*service.Error](err); wrong {
 		v.status = http.StatusForbidden
 		return v.signInPage(true)

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/conductor/conductor/internal/local"
-	"github.com/conductor/conductor/internal/service"
 	"github.com/conductor/conductor/internal/store"
 )
 
@@ -68,7 +67,8 @@ func (r *runView) timeline(selected *local.Visit) (t timeline) {
 		page = pages
 	}
 	page = min(max(page, 1), pages)
-	if t.First, t.Last, t.All = (page-1)*lanesPerPage+1, min(page*lanesPerPage, len(steps)), len(steps); page > 1 {
+	t.First, t.Last, t.All = (page-1)*lanesPerPage+1, min(page*lanesPerPage, len(steps)), len(steps)
+	if page > 1 {
 		t.Earlier = r.link("page", strconv.Itoa(page-1))
 	}
 	if page < pages {
@@ -129,13 +129,13 @@ func (r *runView) notable(members []*local.Visit) (picked []*local.Visit) {
 
 // tally counts a group's members by status.
 func (r *runView) tally(group *local.Visit) (shares []share) {
-	counts := make([]int, len(service.Statuses))
+	counts := map[store.Status]int{}
 	for _, member := range group.Children {
-		counts[slices.Index(service.Statuses, r.Status(member))]++
+		counts[r.Status(member)]++
 	}
 	x := 0.0
 	for _, status := range []store.Status{store.Completed, store.Failed, store.Cancelled, store.Interrupted, store.Waiting, store.Running, store.Queued} {
-		if n := counts[slices.Index(service.Statuses, status)]; n > 0 {
+		if n := counts[status]; n > 0 {
 			s := share{Status: status, Count: n, Link: r.open(group.Key, status), X: percent(x), Current: r.form("in") == group.Key && r.form("status") == string(status)}
 			if s.Current {
 				s.Link = r.open(group.Key, "")

@@ -53,6 +53,10 @@ type field struct {
 
 type choice struct{ Value, Label string }
 
+func hasChoice(choices []choice, wanted string) bool {
+	return slices.ContainsFunc(choices, func(c choice) bool { return c.Value == wanted })
+}
+
 type workflowData struct {
 	service.Definition
 	Graph    template.HTML

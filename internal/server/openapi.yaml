@@ -629,6 +629,7 @@ paths:
               schema: {type: object, required: [awaits], properties: {awaits: {type: array, items: {$ref: '#/components/schemas/Await'}}, next: {type: integer}}}
         "400": {$ref: '#/components/responses/Error', description: "invalid_input"}
         "403": {$ref: '#/components/responses/Error', description: "forbidden"}
+        "404": {$ref: '#/components/responses/Error', description: "not_found"}
         default: {$ref: '#/components/responses/Error'}
   /awaits/{id}:
     parameters: [{$ref: '#/components/parameters/id'}]
@@ -833,7 +834,7 @@ components:
     status: {name: status, in: query, schema: {$ref: '#/components/schemas/Status'}}
     workflow: {name: workflow, in: query, description: A slug or a workflow's name, schema: {type: string}}
     q: {name: q, in: query, description: "Part of the id, the workflow or the starter", schema: {type: string}}
-    all: {name: all, in: query, description: Also what waits for others; for administrators, schema: {type: boolean}}
+    all: {name: all, in: query, description: "Also what waits for others; for administrators, or with \"run\" for its starter", schema: {type: boolean}}
     run: {name: run, in: query, description: Only this run's, schema: {type: string}}
     cursor: {name: cursor, in: query, description: The "next" of the page before, schema: {type: integer}}
     limit: {name: limit, in: query, schema: {type: integer, default: 50, maximum: 500}}

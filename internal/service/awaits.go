@@ -39,13 +39,17 @@ type Await struct {
 	Since     time.Time         `json:"since"`
 	Deadline  time.Time         `json:"deadline,omitzero"`
 	Reminders int               `json:"reminders"`
-	// CanAnswer is false once the user has voted, and for an administrator who lacks the role.
+	// CanAnswer is false once the user has voted, and for one who lacks the role.
 	CanAnswer bool `json:"can_answer"`
+
+	// What people call Workflow and Role, for a page. Title is set only in an Inbox.
+	Title     string `json:"-"`
+	RoleLabel string `json:"-"`
 }
 
 // InboxFilter narrows the inbox. Its zero value gives the first page of what waits for the user.
 type InboxFilter struct {
-	All    bool   // also what waits for others; for administrators
+	All    bool   // also what waits for others; for administrators, and for the starter of Run
 	Run    string // only this run's
 	Cursor int64  // the Next of the page before
 	Limit  int
@@ -82,9 +86,9 @@ func awaitID(row store.OpenWait) string {
 }
 
 // isFor reports whether a user is among those asked. A role admits its holders alone.
-func (q *question) isFor(user User, holders map[string][]string) bool {
+func (q *question) isFor(user User, roles roster) bool {
 	if q.Role != "" && !user.alone {
-		return slices.Contains(holders[q.Role], user.Name)
+		return slices.Contains(roles[q.Role].Holders, user.Name)
 	}
 	return user.Admin || q.row.Run.StartedBy == user.Name
 }
@@ -93,33 +97,31 @@ func (q *question) hasVoted(user User) bool {
 	return slices.ContainsFunc(q.votes, func(r engine.Response) bool { return r.By == user.Name })
 }
 
-func (q *question) describe(user User, holders map[string][]string) Await {
+func (q *question) describe(user User, roles roster) Await {
 	run := q.row.Run
 	return Await{
 		ID: awaitID(q.row), Run: run.ID, Workflow: run.Workflow, StartedBy: run.StartedBy, Key: q.Key, Step: q.Step, StepKey: q.StepKey,
 		Kind: q.Kind, Prompt: q.Prompt, Options: append([]engine.Option{}, q.Options...), FreeText: q.FreeText, Multiline: q.Multiline,
-		Role: q.Role, Quorum: cmp.Or(q.Quorum, "any"), Holders: append([]string{}, holders[q.Role]...), Votes: q.votes,
-		Since: q.Since.UTC(), Deadline: q.Due.UTC(), Reminders: max(0, q.row.Told-1), CanAnswer: q.isFor(user, holders) && !q.hasVoted(user),
+		Role: q.Role, Quorum: cmp.Or(q.Quorum, "any"), Holders: append([]string{}, roles[q.Role].Holders...), Votes: q.votes,
+		Since: q.Since.UTC(), Deadline: q.Due.UTC(), Reminders: max(0, q.row.Told-1), CanAnswer: q.isFor(user, roles) && !q.hasVoted(user),
+		RoleLabel: cmp.Or(roles[q.Role].Label, q.Role),
 	}
 }
 
 // Pending lists the questions of the user's roles, and those without a role in the user's own
 // runs. For an administrator every run counts as their own.
 func (s *Service) Pending(user User, filter InboxFilter) (Inbox, error) {
-	inbox, err := Inbox{Awaits: []Await{}}, signedIn(user)
-	if filter.All {
-		err = mayManage(user)
-	}
-	if err != nil {
+	inbox := Inbox{Awaits: []Await{}}
+	if err := s.maySee(user, filter); err != nil {
 		return inbox, err
 	}
-	holders, err := s.holders()
+	roles, err := s.roster()
 	if err != nil {
 		return inbox, err
 	}
 	var rows []store.OpenWait
 	limit := pageSize(filter.Limit)
-	for _, search := range searchesFor(user, filter.All, holders) {
+	for _, search := range searchesFor(user, filter.All, roles) {
 		search.Run, search.After = filter.Run, filter.Cursor
 		found, err := s.store.OpenWaits(search, limit+1)
 		if err != nil {
@@ -127,22 +129,38 @@ func (s *Service) Pending(user User, filter InboxFilter) (Inbox, error) {
 		}
 		rows = append(rows, found...)
 	}
-	if slices.SortFunc(rows, func(a, b store.OpenWait) int { return cmp.Compare(a.Row, b.Row) }); len(rows) > limit {
+	slices.SortFunc(rows, func(a, b store.OpenWait) int { return cmp.Compare(a.Row, b.Row) })
+	if len(rows) > limit {
 		rows, inbox.Next = rows[:limit], rows[limit-1].Row
 	}
+	title := s.titles()
 	for _, row := range rows {
 		q, err := decode(row)
 		if err != nil {
 			return inbox, err
 		} else if q.Kind != local.PlayQuestion {
-			inbox.Awaits = append(inbox.Awaits, q.describe(user, holders))
+			await := q.describe(user, roles)
+			await.Title = title(row.Run)
+			inbox.Awaits = append(inbox.Awaits, await)
 		}
 	}
 	return inbox, nil
 }
 
+// maySee keeps the questions of others to those who see the runs that ask them.
+func (s *Service) maySee(user User, filter InboxFilter) error {
+	switch {
+	case !filter.All || user.Admin:
+		return signedIn(user)
+	case filter.Run == "":
+		return mayManage(user)
+	}
+	_, err := s.RunEntry(user, filter.Run)
+	return err
+}
+
 // searchesFor returns one search for each way in which a question can be a user's.
-func searchesFor(user User, all bool, holders map[string][]string) []store.WaitSearch {
+func searchesFor(user User, all bool, roles roster) []store.WaitSearch {
 	if all || user.alone {
 		return []store.WaitSearch{{}}
 	}
@@ -150,9 +168,9 @@ func searchesFor(user User, all bool, holders map[string][]string) []store.WaitS
 	if !user.Admin {
 		searches[0].StartedBy = user.Name
 	}
-	for role, names := range holders {
-		if slices.Contains(names, user.Name) {
-			searches = append(searches, store.WaitSearch{Role: &role})
+	for _, role := range roles {
+		if slices.Contains(role.Holders, user.Name) {
+			searches = append(searches, store.WaitSearch{Role: &role.Key})
 		}
 	}
 	return searches
@@ -170,7 +188,7 @@ func errNotYours() error {
 	return Refuse(forbidden, "await_forbidden", "this question is for somebody else")
 }
 
-func (s *Service) findQuestion(user User, id string) (*question, map[string][]string, error) {
+func (s *Service) findQuestion(user User, id string) (*question, roster, error) {
 	if err := signedIn(user); err != nil {
 		return nil, nil, err
 	}
@@ -192,19 +210,19 @@ func (s *Service) findQuestion(user User, id string) (*question, map[string][]st
 	} else if q.Kind == local.PlayQuestion {
 		return nil, nil, errNotYours()
 	}
-	holders, err := s.holders()
-	return q, holders, err
+	roles, err := s.roster()
+	return q, roles, err
 }
 
 // Await returns an open question to those who are asked, and to administrators.
 func (s *Service) Await(user User, id string) (Await, error) {
-	q, holders, err := s.findQuestion(user, id)
+	q, roles, err := s.findQuestion(user, id)
 	if err != nil {
 		return Await{}, err
-	} else if !user.Admin && !q.isFor(user, holders) {
+	} else if !user.Admin && !q.isFor(user, roles) {
 		return Await{}, errNotYours()
 	}
-	return q.describe(user, holders), nil
+	return q.describe(user, roles), nil
 }
 
 // Respond records an answer: exactly the value of an option, with any text, or text alone where
@@ -212,11 +230,11 @@ func (s *Service) Await(user User, id string) (Await, error) {
 func (s *Service) Respond(user User, id, choice, text string) (decided bool, err error) {
 	s.voting.Lock()
 	defer s.voting.Unlock()
-	q, holders, err := s.findQuestion(user, id)
+	q, roles, err := s.findQuestion(user, id)
 	switch {
 	case err != nil:
 		return false, err
-	case !q.isFor(user, holders):
+	case !q.isFor(user, roles):
 		return false, errNotYours()
 	case q.hasVoted(user):
 		return false, notPending("you have answered this question; it waits for the other holders of %q", q.Role)
@@ -235,7 +253,7 @@ func (s *Service) Respond(user User, id, choice, text string) (decided bool, err
 		q.Quorum, q.votes = "", nil
 	}
 	q.votes = append(q.votes, engine.Response{By: user.Name, Choice: choice, Text: text, At: time.Now()})
-	answer, decided := q.Decide(q.votes, holders[q.Role])
+	answer, decided := q.Decide(q.votes, roles[q.Role].Holders)
 	switch {
 	case q.Overdue():
 		return false, cmp.Or(s.expire(q.row), errClosed())
@@ -301,7 +319,7 @@ func (s *Service) expire(row store.OpenWait) error {
 func (s *Service) recount() error {
 	s.voting.Lock()
 	defer s.voting.Unlock()
-	holders, err := s.holders()
+	roles, err := s.roster()
 	if err != nil {
 		return err
 	}
@@ -314,7 +332,7 @@ func (s *Service) recount() error {
 		if err != nil {
 			return err
 		}
-		if answer, decided := q.Decide(q.votes, holders[q.Role]); decided {
+		if answer, decided := q.Decide(q.votes, roles[q.Role].Holders); decided {
 			if err := s.settle(q, answer); err != nil && !errors.Is(err, store.ErrAnswered) && !errors.Is(err, local.ErrOverdue) {
 				return err
 			}

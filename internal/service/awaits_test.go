@@ -65,6 +65,30 @@ func TestAGateWithoutARoleIsItsStarters(t *testing.T) {
 	})
 }
 
+func TestAStarterSeesWhomTheirRunWaitsFor(t *testing.T) {
+	onSite(t, func(t *testing.T, s *site) {
+		ada, bo := s.user("ada"), s.user("bo")
+		s.role("finance", "ada")
+		s.publish("pay", gated("role: finance,"))
+		filter := service.InboxFilter{All: true, Run: s.begin(bo, "pay")}
+		await := must(s.Pending(bo, filter)).Awaits[0]
+		equal(t, []any{await.Holders, await.CanAnswer}, []any{[]string{"ada"}, false})
+		refused(t, second(s.Pending(ada, filter)), "not_found")
+		refused(t, second(s.Pending(bo, service.InboxFilter{All: true})), "forbidden")
+	})
+}
+
+func TestOnlyAPublishedWorkflowLendsItsName(t *testing.T) {
+	onSite(t, func(t *testing.T, s *site) {
+		must(s.Publish(admin, service.Publication{Slug: "pay", Name: "Payment", Source: gated(""), Enable: new(true)}))
+		s.begin(admin, "pay")
+		s.fromCommandLine(t.Context(), gated("")) // it is named "pay" too
+		inbox := s.inbox(admin)
+		equal(t, []string{inbox[0].Title, inbox[1].Title}, []string{"Payment", "pay"})
+		equal(t, must(s.Runs(admin, service.RunFilter{})).Titles, []string{"pay", "Payment"})
+	})
+}
+
 func TestQuorumOfAll(t *testing.T) {
 	type vote struct{ by, choice string }
 	for _, c := range []struct {

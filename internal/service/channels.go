@@ -17,8 +17,8 @@ import (
 	"github.com/conductor/conductor/internal/store"
 )
 
-// InboxPath is where the console shows the inbox, below the server's address.
-const InboxPath = "/conductor/inbox"
+// inboxPath is where the console shows the inbox, below the server's address.
+const inboxPath = "/conductor/inbox"
 
 func post(ctx context.Context, url string, body []byte) error {
 	_, err := config.Post(ctx, url, nil, body)
@@ -72,20 +72,21 @@ func (h *heralds) announce(ctx context.Context) error {
 // tellAll posts one channel's messages in order. Each is sent before it is marked as sent, so a
 // crash may repeat one but loses none.
 func (s *Service) tellAll(ctx context.Context, rows []store.OpenWait) error {
-	holders, err := s.holders()
+	roles, err := s.roster()
 	down := false // once a post has failed, the rest are put off untried
 	for i := 0; i < len(rows) && err == nil && ctx.Err() == nil; i++ {
-		err = s.tell(ctx, rows[i], holders, &down)
+		err = s.tell(ctx, rows[i], roles, &down)
 	}
 	return err
 }
 
-func (s *Service) tell(ctx context.Context, row store.OpenWait, holders map[string][]string, down *bool) error {
+// tell posts one question, unless its channel is down, and stores when to do so next.
+func (s *Service) tell(ctx context.Context, row store.OpenWait, roles roster, down *bool) error {
 	q, err := decode(row)
 	if err != nil || q.Kind == local.PlayQuestion || q.Overdue() {
 		return errors.Join(err, s.store.Remind(row, row.Told, time.Time{}))
 	}
-	if q.Role != "" && len(holders[q.Role]) == 0 {
+	if q.Role != "" && len(roles[q.Role].Holders) == 0 {
 		s.log.Warn("a question waits for a role that nobody holds", "run", row.Run.ID, "role", q.Role)
 	}
 	channel, known := s.config.Channels[q.Channel]
@@ -93,7 +94,7 @@ func (s *Service) tell(ctx context.Context, row store.OpenWait, holders map[stri
 	case !known && q.Channel != "":
 		s.log.Warn("a question names a channel that is not in config.yaml, so it is only in the inbox", "run", row.Run.ID, "channel", q.Channel)
 	case channel.URL != "" && !*down:
-		await := q.describe(User{}, holders)
+		await := q.describe(User{}, roles)
 		await.Reminders = row.Told
 		if err := s.options.Post(ctx, channel.URL, message(channel.Type, await, s.config.Server.URL)); err != nil {
 			if ctx.Err() != nil {
@@ -122,7 +123,7 @@ type object = map[string]any
 func message(kind string, a Await, serverURL string) []byte {
 	var link string
 	if serverURL != "" {
-		link = strings.TrimRight(serverURL, "/") + InboxPath
+		link = strings.TrimRight(serverURL, "/") + inboxPath
 	}
 	title := fmt.Sprintf("%s waits for %s", a.Workflow, cmp.Or(a.Role, "an answer"))
 	if a.Reminders > 0 {

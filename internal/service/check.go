@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/conductor/conductor/internal/catalog"
 	"github.com/conductor/conductor/internal/check"
@@ -60,7 +61,8 @@ func refusal(code string, problems []Problem) error {
 		return nil
 	}
 	err := Refuse(invalid, code, "%s: %s", problems[0].Pos, problems[0].Message)
-	if err.Errors = problems[:min(len(problems), mostProblems)]; len(problems) > 1 {
+	err.Errors = problems[:min(len(problems), mostProblems)]
+	if len(problems) > 1 {
 		err.Message += fmt.Sprintf(" (and %d more)", len(problems)-1)
 	}
 	return err
@@ -139,7 +141,7 @@ func outline(name, source string) (marks []landmark) {
 
 func comparePlaces(a, b diag.Pos) int { return cmp.Or(a.Line-b.Line, a.Column-b.Column) }
 
-// The rules whose warnings refuse a publication, with their codes.
+// flaws are the rules whose warnings refuse a publication, with their codes.
 var flaws = map[string]string{"unreachable": "unreachable_step", "endless-loop": "unguarded_cycle"}
 
 func codeOf(finding diag.Finding) string {
@@ -176,8 +178,9 @@ func (s *Service) vet(source string, filled bool) Checked {
 }
 
 func problemAt(ref catalog.Reference, code string, finding diag.Finding) Problem {
+	finding.Pos = ref.Pos
 	p := Problem{Finding: finding, Code: code, Steps: []string{}, Kind: ref.Kind}
-	if p.Pos = ref.Pos; ref.Step != "" {
+	if ref.Step != "" {
 		p.Steps = []string{ref.Step}
 	}
 	return p
@@ -208,7 +211,7 @@ func (s *Service) Check(user User, source string) (Checked, error) {
 }
 
 // variable matches a name that the loader fills in. A slot's value never has one: its "${" is escaped.
-var variable = regexp.MustCompile(`(^|[^$])\$\{[^{]`)
+var variable = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(^|[^$])\$\{[^{]`) })
 
 // checkLive holds a source against the catalogs too. A missing agent is always an error.
 func (s *Service) checkLive(checked Checked, source string, severity diag.Severity) (Checked, error) {
@@ -226,7 +229,7 @@ func (s *Service) checkLive(checked Checked, source string, severity diag.Severi
 			keys = append(keys, entry.Key)
 		}
 		name := strings.ReplaceAll(ref.Value, "$${", "${")
-		if slices.Contains(keys, name) || variable.MatchString(ref.Value) {
+		if slices.Contains(keys, name) || variable().MatchString(ref.Value) {
 			continue
 		}
 		kind := ref.Kind.Singular()

@@ -1,12 +1,14 @@
 package service
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"sync"
 	"unicode/utf8"
 
 	"github.com/conductor/conductor/internal/catalog"
+	"github.com/conductor/conductor/internal/store"
 )
 
 // The statuses of an Error, numbered as in HTTP.
@@ -71,4 +73,11 @@ func checkLength(field, text string, most int) error {
 		return BadInput(field, "%q takes at most %d characters", field, most)
 	}
 	return nil
+}
+
+func orMissing(err error, what, name string) error {
+	if errors.Is(err, store.ErrMissing) {
+		return missing(what, name)
+	}
+	return err
 }

@@ -49,14 +49,13 @@ func (s *Service) Observer(runID string) func(time.Time, engine.Event) {
 func (h *hub) join(runID string) (f *follower, leave func()) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if f = new(follower); h.followers == nil {
-		h.followers = map[string][]*follower{}
-	}
+	f = new(follower)
 	h.followers[runID] = append(h.followers[runID], f)
 	return f, func() {
 		h.mu.Lock()
 		defer h.mu.Unlock()
-		if h.followers[runID] = slices.DeleteFunc(h.followers[runID], func(other *follower) bool { return other == f }); len(h.followers[runID]) == 0 {
+		h.followers[runID] = slices.DeleteFunc(h.followers[runID], func(other *follower) bool { return other == f })
+		if len(h.followers[runID]) == 0 {
 			delete(h.followers, runID)
 		}
 	}
@@ -72,16 +71,6 @@ func (h *hub) take(f *follower, due func(Event) bool) (events []Event) {
 	}
 	events, f.live = f.live[:n], f.live[n:]
 	return events
-}
-
-// LastSeq returns where a run's journal ends now. Read it before [Service.Run], and follow from
-// there, to miss nothing.
-func (s *Service) LastSeq(user User, id string) (int64, error) {
-	run, err := s.RunEntry(user, id)
-	if err != nil {
-		return 0, err
-	}
-	return s.store.LastSeq(run)
 }
 
 // Follow gives a run's events after the one numbered after, and then those to come, whichever
@@ -145,7 +134,8 @@ func (t *tail) catchUp(ctx context.Context) bool {
 	err = t.store.Entries(run, store.Filter{After: t.seq, Only: store.Event}, func(entry store.Entry) error {
 		event := Event{Seq: entry.Seq, Time: entry.At}
 		err := json.Unmarshal(entry.Data, &event.Event)
-		if t.seq = entry.Seq; !entry.Shelved {
+		t.seq = entry.Seq
+		if !entry.Shelved {
 			stored = append(stored, event)
 		}
 		return err
@@ -157,7 +147,8 @@ func (t *tail) catchUp(ctx context.Context) bool {
 	for _, event := range stored {
 		t.send(ctx, t.hub.take(t.follower, func(live Event) bool { return precedes(live, event) })...)
 		t.send(ctx, event)
-		if t.told = ""; event.Type == engine.RunEnded {
+		t.told = ""
+		if event.Type == engine.RunEnded {
 			t.told = store.Status(event.Status)
 		}
 	}

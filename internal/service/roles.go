@@ -32,7 +32,10 @@ func (s *Service) PutRole(user User, role Role) (Role, error) {
 	for i, known := range users {
 		names[i] = known.Name
 	}
-	role.Label, role.Holders = cmp.Or(role.Label, role.Key), slices.Compact(append([]string{}, slices.Sorted(slices.Values(role.Holders))...))
+	role.Label = cmp.Or(role.Label, role.Key)
+	role.Holders = append([]string{}, role.Holders...) // never null in JSON, and not the caller's
+	slices.Sort(role.Holders)
+	role.Holders = slices.Compact(role.Holders)
 	for _, holder := range role.Holders {
 		if _, known := slices.BinarySearch(names, holder); !known {
 			return Role{}, BadInput("holders", "there is no user %.80q; %s", holder, cmp.Or(diag.Suggestion(holder, names), "add the user first"))
@@ -44,33 +47,36 @@ func (s *Service) PutRole(user User, role Role) (Role, error) {
 	return role, s.recount()
 }
 
+// role returns the role with a key, or the zero Role.
+func (s *Service) role(user User, key string) (Role, error) {
+	roles, err := s.Roles(user)
+	if at := slices.IndexFunc(roles, func(role Role) bool { return role.Key == key }); at >= 0 {
+		return roles[at], err
+	}
+	return Role{}, err
+}
+
 // MergeRole is PutRole, but a role that exists keeps its label if none is given, and its holders if they are nil.
 func (s *Service) MergeRole(user User, role Role) (Role, error) {
-	roles, err := s.Roles(user)
+	old, err := s.role(user, role.Key)
 	if err != nil {
 		return Role{}, err
 	}
-	if at := slices.IndexFunc(roles, func(old Role) bool { return old.Key == role.Key }); at >= 0 {
-		if role.Label = cmp.Or(role.Label, roles[at].Label); role.Holders == nil {
-			role.Holders = roles[at].Holders
-		}
+	role.Label = cmp.Or(role.Label, old.Label)
+	if role.Holders == nil {
+		role.Holders = old.Holders
 	}
 	return s.PutRole(user, role)
 }
 
 // SetHolders replaces the holders of a role.
 func (s *Service) SetHolders(user User, key string, holders []string) (Role, error) {
-	roles, err := s.Roles(user)
-	if err != nil {
-		return Role{}, err
+	role, err := s.role(user, key)
+	if err != nil || role.Key == "" {
+		return Role{}, cmp.Or[error](err, missing("role", key))
 	}
-	for _, role := range roles {
-		if role.Key == key {
-			role.Holders = holders
-			return s.PutRole(user, role)
-		}
-	}
-	return Role{}, missing("role", key)
+	role.Holders = holders
+	return s.PutRole(user, role)
 }
 
 // DeleteRole removes a role. A gate that names it then waits for its deadline, or for the role to come back.
@@ -81,8 +87,10 @@ func (s *Service) DeleteRole(user User, key string) error {
 	return orMissing(s.store.DeleteRole(key), "role", key)
 }
 
-// holders returns who can answer for each role now, which a revoked user cannot.
-func (s *Service) holders() (map[string][]string, error) {
+// roster has the roles by key, each with the holders who can answer now, which a revoked user cannot.
+type roster map[string]Role
+
+func (s *Service) roster() (roster, error) {
 	users, err := s.store.Users()
 	if err != nil {
 		return nil, err
@@ -92,9 +100,10 @@ func (s *Service) holders() (map[string][]string, error) {
 		active[user.Name] = user.Token != ""
 	}
 	roles, err := s.store.Roles()
-	holders := map[string][]string{}
+	byKey := roster{}
 	for _, role := range roles {
-		holders[role.Key] = slices.DeleteFunc(role.Holders, func(name string) bool { return !active[name] })
+		role.Holders = slices.DeleteFunc(role.Holders, func(name string) bool { return !active[name] })
+		byKey[role.Key] = role
 	}
-	return holders, err
+	return byKey, err
 }

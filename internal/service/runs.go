@@ -34,6 +34,8 @@ type RunFilter struct {
 type RunPage struct {
 	Runs []Run `json:"runs"`
 	Next int64 `json:"next,omitempty"` // 0 on the last page
+	// Titles has, for each of Runs, what people call its workflow.
+	Titles []string `json:"-"`
 }
 
 // RunDetail is all that is known of a run.
@@ -63,7 +65,26 @@ func (s *Service) Runs(user User, filter RunFilter) (page RunPage, err error) {
 		search.StartedBy = user.Name
 	}
 	page.Runs, page.Next, err = s.store.Search(search, pageSize(filter.Limit))
+	title := s.titles()
+	for _, run := range page.Runs {
+		page.Titles = append(page.Titles, title(run))
+	}
 	return page, err
+}
+
+// titles returns a function that says what people call a run's workflow, and asks the store once for each.
+func (s *Service) titles() func(Run) string {
+	names := map[string]string{}
+	return func(run Run) string {
+		if run.Version == 0 { // not a published one, even if its name happens to be a slug
+			return run.Workflow
+		}
+		if names[run.Workflow] == "" {
+			w, _ := s.store.Workflow(run.Workflow) // failing that, the slug will do
+			names[run.Workflow] = cmp.Or(w.Name, run.Workflow)
+		}
+		return names[run.Workflow]
+	}
 }
 
 // RunEntry returns a run's entry in the list, which costs little however long the run is.

@@ -66,6 +66,9 @@ func TestResumeAndRerunPayForNothingTwice(t *testing.T) {
 		equal(t, []any{again.Workflow, again.Version, again.Trigger}, []any{"talk", 1, "rerun:" + id})
 		equal(t, len(must(s.Run(admin, again.ID)).Steps), 2)
 		equal(t, s.turns, []string{"one", "one", "two", "two"})
+
+		must(s.SetEnabled(admin, "talk", false))
+		refused(t, second(s.Rerun(t.Context(), admin, id, "second")), "disabled")
 	})
 }
 
@@ -126,7 +129,7 @@ func TestFollowMergesTheJournalWithStreams(t *testing.T) {
 		equal(t, names, "run_started step_started step_completed route_taken step_started step_completed route_taken run_ended")
 		_, rest := types(must(s.Follow(t.Context(), admin, id, seqs[4])))
 		equal(t, rest, seqs[5:])
-		names, _ = types(must(s.Follow(t.Context(), admin, id, must(s.LastSeq(admin, id)))))
+		names, _ = types(must(s.Follow(t.Context(), admin, id, seqs[len(seqs)-1])))
 		equal(t, names, "run_ended")
 	})
 }
@@ -144,7 +147,7 @@ func TestFollowingAParkedRunEnds(t *testing.T) {
 				id := s.begin(ada, "pay")
 				ctx, leave := context.WithTimeout(t.Context(), time.Minute)
 				defer leave()
-				events := must(s.Follow(ctx, ada, id, must(s.LastSeq(ada, id))))
+				events := must(s.Follow(ctx, ada, id, must(s.store.LastSeq(must(s.RunEntry(ada, id))))))
 				select {
 				case event, open := <-events:
 					t.Fatalf("before the end: %+v, %v", event, open)

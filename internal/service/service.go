@@ -72,20 +72,19 @@ func New(options Options) *Service {
 	s := &Service{
 		options: options, store: options.Store, config: cmp.Or(options.Config, &config.Config{}),
 		log:    cmp.Or(options.Log, slog.New(slog.DiscardHandler)),
+		hub:    hub{followers: map[string][]*follower{}},
 		runner: newBell(), clock: newBell(), herald: newBell(),
 	}
 	s.folder = sync.OnceValue(s.readFolder)
 	return s
 }
 
-// AnswerOnly reports whether the service refuses to publish, start or change anything.
-func (s *Service) AnswerOnly() bool { return s.options.AnswerOnly }
-
-// mayChange refuses anybody but an administrator of a real server.
+// mayChange admits an administrator of a real server.
 func (s *Service) mayChange(user User) error {
 	return cmp.Or(mayManage(user), s.mayStart(user))
 }
 
+// mayStart admits any user of a real server.
 func (s *Service) mayStart(user User) error {
 	if s.options.AnswerOnly {
 		return Refuse(conflict, "answer_only", `this page only shows runs and takes answers; "conductor serve" does the rest`)

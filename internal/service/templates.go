@@ -66,6 +66,13 @@ func (s *Service) readFolder() (templates []Template) {
 	return templates
 }
 
+func (s *Service) inFolder(id string) (Template, bool) {
+	if at := slices.IndexFunc(s.folder(), func(t Template) bool { return t.ID == id }); at >= 0 {
+		return s.folder()[at], true
+	}
+	return Template{}, false
+}
+
 func (s *Service) savedTemplate(user User, v Version) (Template, error) {
 	t := Template{Provenance: Provenance{From: Saved, Version: v.Number, Author: v.Author, Editable: v.Author == user.Name}}
 	if err := json.Unmarshal([]byte(v.Text), &t.Template); err != nil {
@@ -81,16 +88,14 @@ func (s *Service) savedTemplate(user User, v Version) (Template, error) {
 	return t, nil
 }
 
-func (s *Service) countUses(templates []Template) error {
+// templateUses counts the workflows that were made from each template.
+func (s *Service) templateUses() (map[string]int, error) {
 	workflows, err := s.store.Workflows()
 	uses := map[string]int{}
 	for _, w := range workflows {
 		uses[w.Template]++
 	}
-	for i := range templates {
-		templates[i].Uses = uses[templates[i].ID]
-	}
-	return err
+	return uses, err
 }
 
 // Templates lists the newest version of each template that a server can hold, by id.
@@ -114,7 +119,11 @@ func (s *Service) Templates(user User) ([]Template, error) {
 	templates = append(templates, s.folder()...)
 	slices.SortStableFunc(templates, func(a, b Template) int { return cmp.Compare(a.ID, b.ID) })
 	templates = slices.CompactFunc(templates, func(a, b Template) bool { return a.ID == b.ID })
-	return templates, s.countUses(templates)
+	uses, err := s.templateUses()
+	for i := range templates {
+		templates[i].Uses = uses[templates[i].ID]
+	}
+	return templates, err
 }
 
 // Template returns a version of a template, or the newest if version is 0.
@@ -122,23 +131,28 @@ func (s *Service) Template(user User, id string, version int) (Template, error) 
 	if err := mayManage(user); err != nil {
 		return Template{}, err
 	}
-	found := make([]Template, 1)
+	t, err := s.findTemplate(user, id, version)
+	if err != nil {
+		return t, err
+	}
+	uses, err := s.templateUses()
+	t.Uses = uses[id]
+	return t, err
+}
+
+func (s *Service) findTemplate(user User, id string, version int) (Template, error) {
 	v, err := s.store.Version(store.TemplateShelf, id, version)
-	switch at := slices.IndexFunc(s.folder(), func(t Template) bool { return t.ID == id }); {
+	switch t, inFolder := s.inFolder(id); {
 	case err == nil:
-		found[0], err = s.savedTemplate(user, v)
+		return s.savedTemplate(user, v)
 	case !errors.Is(err, store.ErrMissing):
-	case at >= 0 && (version == 0 || version == 1):
-		found[0], err = s.folder()[at], nil
+		return Template{}, err
+	case inFolder && (version == 0 || version == 1):
+		return t, nil
 	case version != 0:
-		err = Refuse(notFound, "template_not_found", "there is no version %d of a template %.100q", version, id)
-	default:
-		err = Refuse(notFound, "template_not_found", "there is no template %.100q", id)
+		return Template{}, Refuse(notFound, "template_not_found", "there is no version %d of a template %.100q", version, id)
 	}
-	if err == nil {
-		err = s.countUses(found)
-	}
-	return found[0], err
+	return Template{}, Refuse(notFound, "template_not_found", "there is no template %.100q", id)
 }
 
 // TemplateVersions lists a template's versions, newest first.
@@ -238,13 +252,24 @@ func (s *Service) DraftTemplate(user User, slug string) (catalog.Template, error
 	if err != nil {
 		return catalog.Template{}, err
 	}
-	t, err := catalog.Infer(v.Text)
+	t, err := InferTemplate(v.Text, slug)
+	t.Name = catalog.Text{"en": w.Name}
+	if w.Description != "" {
+		t.Description = catalog.Text{"en": w.Description}
+	}
+	return t, err
+}
+
+// InferTemplate makes a template of a source. It is named after the workflow's slug, if there is one.
+func InferTemplate(source, slug string) (catalog.Template, error) {
+	t, err := catalog.Infer(source)
 	if err != nil {
 		return t, Refuse(invalid, "template_invalid", "%v", err)
 	}
-	t.ID, t.DefaultSlug, t.Name = slug, slug, catalog.Text{"en": w.Name}
-	if w.Description != "" {
-		t.Description = catalog.Text{"en": w.Description}
+	// Unlike a slug, an id has only single hyphens between its words.
+	if words := strings.FieldsFunc(slug, func(r rune) bool { return r == '_' || r == '-' }); len(words) > 0 {
+		t.ID = strings.Join(words, "-")
+		t.DefaultSlug = t.ID
 	}
 	return t, nil
 }
@@ -296,7 +321,9 @@ func (s *Service) saveTemplate(user User, t catalog.Template, after int) (Templa
 	if err != nil {
 		return Template{}, err
 	}
-	if err = store.ErrExists; after > 0 || !slices.ContainsFunc(s.folder(), func(other Template) bool { return other.ID == t.ID }) {
+	if _, inFolder := s.inFolder(t.ID); inFolder && after == 0 {
+		err = store.ErrExists
+	} else {
 		err = s.store.AddTemplate(Version{Name: t.ID, Author: user.Name, Text: string(text)}, after)
 	}
 	switch {

@@ -80,12 +80,13 @@ func (s *Service) bearer(tokenHash string) (User, error) {
 }
 
 // SignIn trades a token for the secret of a session, which ends at the latest with that token.
-func (s *Service) SignIn(token string) (session string, user User, err error) {
-	if user, err = s.Authenticate(token); err != nil {
-		return "", user, err
+func (s *Service) SignIn(token string) (session string, err error) {
+	user, err := s.Authenticate(token)
+	if err != nil {
+		return "", err
 	}
 	session = rand.Text()
-	return session, user, s.store.AddSession(hash(session), user.token, time.Now().Add(SessionLife))
+	return session, s.store.AddSession(hash(session), user.token, time.Now().Add(SessionLife))
 }
 
 // Session returns the user of a session.
@@ -192,11 +193,4 @@ func notOneself(user User, name string) error {
 		return Refuse(conflict, "own_account", "you cannot take away your own access; ask another administrator")
 	}
 	return nil
-}
-
-func orMissing(err error, what, name string) error {
-	if errors.Is(err, store.ErrMissing) {
-		return missing(what, name)
-	}
-	return err
 }

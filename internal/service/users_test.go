@@ -25,7 +25,7 @@ func TestTokensAndSessions(t *testing.T) {
 	onSite(t, func(t *testing.T, s *site) {
 		token := must(s.AddUser(admin, "ada", false))
 		signIn := func() string {
-			session, _, err := s.SignIn(token)
+			session, err := s.SignIn(token)
 			check(err)
 			equal(t, must(s.Session(session)).Name, "ada")
 			return session

@@ -34,6 +34,7 @@ type watch struct {
 // Progress is a run as far as it has come.
 type Progress struct {
 	local.Tail
+	Title   string            // what people call its workflow
 	Program *workflow.Program // nil if it no longer loads
 	// Turns has the model calls that are under way in this process, by the key of their step.
 	Turns map[string]*Turn
@@ -71,10 +72,12 @@ func (w *Watcher) Look(user User, id string, look func(*Progress) error) error {
 	}
 	if p.drawn != p.Root {
 		var report diag.Report
-		if p.drawn, p.Program = p.Root, p.Spec.Bundle.Load(&report); report.Failed() {
+		p.drawn, p.Program = p.Root, p.Spec.Bundle.Load(&report)
+		if report.Failed() {
 			p.Program = nil
 		}
 	}
+	p.Title = w.service.titles()(run)
 	return look(&p.Progress)
 }
 
@@ -92,7 +95,8 @@ func (w *Watcher) hold(key watched) *watch {
 	p.expiry = time.AfterFunc(kept, func() {
 		w.mu.Lock()
 		defer w.mu.Unlock()
-		if leave(); w.runs[key] == p {
+		leave()
+		if w.runs[key] == p {
 			delete(w.runs, key)
 		}
 	})

@@ -153,6 +153,12 @@ func TestEveryServedTemplateCanBeInstantiated(t *testing.T) {
 	equal(t, must(s.Template(admin, "weekly-report", 0)).Uses, 1)
 }
 
+func TestADraftCanBeSavedWhateverItsSlug(t *testing.T) {
+	s := newSite(t, settings)
+	s.publish("pay__out-", gated(""))
+	equal(t, must(s.CreateTemplate(admin, must(s.DraftTemplate(admin, "pay__out-")))).ID, "pay-out")
+}
+
 func TestSavedTemplates(t *testing.T) {
 	s := newSite(t, settings)
 	ada, bo := must(s.Authenticate(must(s.AddUser(admin, "ada", true)))), must(s.Authenticate(must(s.AddUser(admin, "bo", true))))

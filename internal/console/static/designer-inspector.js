@@ -1,34 +1,18 @@
 // The inspector's fields come from the server. This turns what is done to them into amendments.
+import { copyAttributes, morphChildren, parse } from "./morph.js";
 import { showTimes } from "./ui.js";
 
-const keyOf = (node) => `${node.nodeName} ${node.id || node.dataset?.at || ""}`;
-
-// morph makes an element like another, and keeps every child that it can, so that focus, caret,
-// scrolling and open folds stay. The field in use keeps its text, unless that is to be overwritten.
-function morph(old, fresh, overwrite) {
-  if (old.nodeType !== Node.ELEMENT_NODE) {
-    if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
-    return;
-  }
-  const { value, checked } = fresh;
-  const typed = old.value;
-  for (const { name } of [...old.attributes]) if (name !== "open" && name !== "style" && !fresh.hasAttribute(name)) old.removeAttribute(name);
-  for (const { name, value } of fresh.attributes) if (old.getAttribute(name) !== value) old.setAttribute(name, value);
-  morphChildren(old, fresh, overwrite);
-  if (!old.matches("input, select, textarea")) return;
-  const wanted = old === document.activeElement && !overwrite && !old.matches("select") ? typed : value;
-  if (old.value !== wanted) old.value = wanted;
-  if (old.type === "checkbox") old.checked = checked;
-}
-
-function morphChildren(old, fresh, overwrite) {
-  for (const node of [...fresh.childNodes]) if (node.nodeType === Node.TEXT_NODE && /^\s*\n\s*$/.test(node.data)) node.remove();
-  const spare = Map.groupBy(old.childNodes, keyOf);
-  const pairs = [...fresh.childNodes].map((node) => [spare.get(keyOf(node))?.shift(), node]);
-  for (const node of [...spare.values()].flat()) node.remove();
-  pairs.forEach(([kept, node], i) => {
-    if (kept) morph(kept, node, overwrite);
-    if (old.childNodes[i] !== (kept ?? node)) old.insertBefore(kept ?? node, old.childNodes[i] ?? null);
+// renewChildren lets the field in use keep its text, unless that is to be overwritten.
+function renewChildren(parent, freshParent, overwrite) {
+  morphChildren(parent, freshParent, (old, fresh) => {
+    const { value, checked } = fresh;
+    const typed = old.value;
+    copyAttributes(old, fresh, ["open", "style"]);
+    renewChildren(old, fresh, overwrite);
+    if (!old.matches("input, select, textarea")) return;
+    const wanted = old === document.activeElement && !overwrite && !old.matches("select") ? typed : value;
+    if (old.value !== wanted) old.value = wanted;
+    if (old.type === "checkbox") old.checked = checked;
   });
 }
 
@@ -103,18 +87,17 @@ export function makeInspector(root, { ask, select, showLine }) {
     focusHeading: () => focus(""),
     focusFinding: () => focus(root.querySelector(".field-findings")?.id.replace(/:findings$/, "")),
     show(html, { focus: address, overwrite }) {
-      const fresh = document.createElement("template");
-      fresh.innerHTML = html;
+      const fresh = parse(html);
       const before = document.activeElement;
       const [start, end] = [before?.selectionStart, before?.selectionEnd];
       const within = root.contains(before);
       drawing = true;
-      if (root.querySelector("#inspected")?.dataset.at !== fresh.content.querySelector("#inspected")?.dataset.at) {
+      if (root.querySelector("#inspected")?.dataset.at !== fresh.querySelector("#inspected")?.dataset.at) {
         root.replaceChildren();
         root.scrollTop = 0;
         shown.clear();
       }
-      morphChildren(root, fresh.content, overwrite);
+      renewChildren(root, fresh, overwrite);
       drawing = false;
       showTimes(root);
       if (address) focus(address);

@@ -1,40 +1,16 @@
 // Keeps a page up to date from the stream at its own address; see live.go. Links and forms with
 // data-live change the address, and so the stream, without loading a page.
+import { copyAttributes, morphChildren, parse } from "./morph.js";
 import { showTimes } from "./ui.js";
 
 const offline = document.getElementById("offline");
 let stream, retry, settling;
 
-// What the reader or a script has set on an element stays.
-const kept = new Set(["open", "tabindex", "role"]);
-
-// morph makes the children of one element like those of another. It touches only what differs, so
-// that focus, selection, scrolling and half-typed answers survive.
-function morph(old, fresh) {
-  let at = old.firstChild;
-  for (const node of [...fresh.childNodes]) {
-    const same = node.id ? [...old.children].find((child) => child.id === node.id) : at?.nodeName === node.nodeName && !at.id && at;
-    if (!same) {
-      old.insertBefore(node, at);
-      continue;
-    }
-    while (at && at !== same) {
-      const gone = at;
-      at = at.nextSibling;
-      gone.remove();
-    }
-    if (at) at = at.nextSibling;
-    else old.append(same);
-    if (node.nodeType !== Node.ELEMENT_NODE) {
-      if (same.data !== node.data) same.data = node.data;
-    } else if (!same.matches(".button.dots")) {
-      for (const { name } of [...same.attributes]) if (!kept.has(name) && !node.hasAttribute(name)) same.removeAttribute(name);
-      for (const { name, value } of node.attributes) if (!kept.has(name) && same.getAttribute(name) !== value) same.setAttribute(name, value);
-      morph(same, node);
-    }
-  }
-  while (at?.nextSibling) at.nextSibling.remove();
-  at?.remove();
+// renew leaves the value of a field, which may be a half-typed answer, and a button whose form is on its way.
+function renew(old, fresh) {
+  if (old.matches(".button.dots")) return;
+  copyAttributes(old, fresh, ["open", "style", "tabindex", "role"]);
+  morphChildren(old, fresh, renew);
 }
 
 // When a question is answered the next one moves up, and must not catch a tap meant for the last.
@@ -51,9 +27,7 @@ function update(event) {
   const questions = [...document.querySelectorAll(".question")];
   for (const [name, html] of Object.entries(JSON.parse(event.data))) {
     const part = document.querySelector(`[data-part="${name}"]`);
-    const fresh = document.createElement("template");
-    fresh.innerHTML = html;
-    morph(part, fresh.content);
+    morphChildren(part, parse(html), renew);
     showTimes(part);
   }
   if (questions.some((question) => !question.isConnected)) settle();
