@@ -56,7 +56,7 @@ func (a *app) loadForDoctor(path string, choices effect.Choices) *doctor.Workflo
 	program := a.load(path, check.Options{Provider: choices.Provider}, &report)
 	err := report.Err()
 	if err == nil {
-		err = refusals(program, &report)
+		err = program.Faults(&report).Err()
 	}
 	return &doctor.Workflow{Program: program, Verdict: tally([]string{path}, report.Findings()), Err: err, Choices: choices}
 }

@@ -44,12 +44,3 @@ func (a *app) showWarnings(report *diag.Report) {
 		a.sayf("%s", strings.TrimSuffix(report.Show(findings), "\n"))
 	}
 }
-
-// refusals returns as errors what validate only warns of and a run would need, if there is any.
-func refusals(program *workflow.Program, loaded *diag.Report) error {
-	report := &diag.Report{Sources: loaded.Sources}
-	for _, refusal := range program.Refusals {
-		report.Errorf(refusal.Pos, refusal.Rule, "%s", refusal.Message).Hint = refusal.Hint
-	}
-	return report.Err()
-}

@@ -29,7 +29,7 @@ func (a *app) reload(job *local.Job, f *resumeFlags) error {
 	}, options, report)
 	if f.readReplies(job, report); report.Failed() {
 		return report
-	} else if err := refusals(job.Program, report); err != nil {
+	} else if err := job.Program.Faults(report).Err(); err != nil {
 		return err
 	}
 	job.Spec.Bundle = job.Program.Bundle

@@ -91,7 +91,7 @@ func (a *app) run(command *cobra.Command, path string, f *runFlags) (err error) 
 	if check.Unsupplied(job.Program, given.Keys(), &report); report.Failed() {
 		return &report
 	}
-	if err := refusals(job.Program, &report); err != nil {
+	if err := job.Program.Faults(&report).Err(); err != nil {
 		return err
 	}
 	a.showWarnings(&report)
