@@ -65,6 +65,7 @@ func (c *checker) check(f *Field, path string, v value.Value) {
 	case *value.Map:
 		c.checkObject(f, path, v)
 	}
+	c.check(f.referent, path, v)
 	if f.rare != nil && len(c.faults) == before {
 		c.checkRare(f, path, v)
 	}

@@ -28,9 +28,10 @@ type Field struct {
 	Properties []*Field
 	JSON       *value.Map // as plain JSON Schema
 
-	pattern *regexp2.Regexp
-	rare    *jsonschema.Resolved // if it has a rare keyword
-	pointer string               // by which rare knows it
+	pattern  *regexp2.Regexp
+	rare     *jsonschema.Resolved // if it has a rare keyword
+	pointer  string               // by which rare knows it
+	referent *Field               // if its "$ref" leads to a field
 }
 
 var (
@@ -146,7 +147,7 @@ func (r Reader) field(n *document.Node) *Field {
 	hasRare, hasUnknown := false, false
 	for _, entry := range n.Entries {
 		switch {
-		case slices.Contains(rare, entry.Key):
+		case isRare(entry.Key):
 			hasRare = true
 			r.rareKeyword(f, entry)
 		case !slices.Contains(common, entry.Key):

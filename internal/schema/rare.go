@@ -13,6 +13,8 @@ import (
 	"github.com/conductor/conductor/internal/value"
 )
 
+func isRare(keyword string) bool { return slices.Contains(rare, keyword) }
+
 // rareKeyword takes a keyword that is left to the library, if its value has the right shape.
 func (r Reader) rareKeyword(f *Field, entry document.Entry) {
 	v := entry.Value.Value()
@@ -26,7 +28,8 @@ func (r Reader) rareKeyword(f *Field, entry document.Entry) {
 // compileRare prepares the library to check the rare keywords in top, which is what "#" means in
 // a "$ref". It then respells each "$ref" for a larger schema, in which top lies at pointer.
 func (r Reader) compileRare(top *Field, pointer string) {
-	fields := top.withRare("")
+	all := top.flatten("")
+	fields := slices.DeleteFunc(slices.Clone(all), func(f *Field) bool { return !slices.ContainsFunc(f.JSON.Keys(), isRare) })
 	if len(fields) == 0 {
 		return
 	}
@@ -38,21 +41,29 @@ func (r Reader) compileRare(top *Field, pointer string) {
 		r.Report.Errorf(top.Pos, "schema", "invalid JSON Schema: %v", err)
 		return
 	}
+	at := map[string]*Field{}
+	for _, f := range all {
+		at[f.pointer] = f
+	}
+	for _, f := range fields {
+		if target, has := index.refs[f.JSON]; has {
+			f.referent = at[target]
+		}
+	}
 	index.moveTo(pointer)
 }
 
-// withRare returns the fields in f that have a rare keyword, and tells each its pointer.
-func (f *Field) withRare(pointer string) (fields []*Field) {
+// flatten returns f and the fields inside it, and tells each its pointer.
+func (f *Field) flatten(pointer string) []*Field {
 	if f == nil {
 		return nil
 	}
-	if slices.ContainsFunc(f.JSON.Keys(), func(key string) bool { return slices.Contains(rare, key) }) {
-		f.pointer, fields = pointer, []*Field{f}
-	}
+	f.pointer = pointer
+	fields := []*Field{f}
 	for _, property := range f.Properties {
-		fields = append(fields, property.withRare(below(pointer+"/properties", property.Name))...)
+		fields = append(fields, property.flatten(below(pointer+"/properties", property.Name))...)
 	}
-	return append(fields, f.Items.withRare(pointer+"/items")...)
+	return append(fields, f.Items.flatten(pointer+"/items")...)
 }
 
 // compile makes one schema serve all the fields, since the library checks only from a schema's top:

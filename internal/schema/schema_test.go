@@ -152,7 +152,8 @@ func TestAReferenceStartsAtTheTopOfItsField(t *testing.T) {
 		{`{$ref: "#/$defs/tree", $defs: {tree: {type: array, items: {$ref: "#/$defs/tree"}}}}`, `[[], [[]]]`, `[[[1]]]`, ``},
 		{`{type: object, properties: {a: {$ref: "#/$defs/a%20b"}}, $defs: {a b: {type: string}}}`, `{"a": ""}`, `{"a": 1}`, `.a`},
 		{`{type: array, items: {$ref: "#word"}, $defs: {w: {$anchor: word, type: string}}}`, `["a"]`, `["a", 1]`, `[1]`},
-		{`{type: array, items: {$ref: "#"}}`, `[[[]]]`, `[[1]]`, `[0]`},
+		{`{type: array, items: {$ref: "#"}}`, `[[[]]]`, `[[1]]`, `[0][0]`},
+		{`{type: object, required: [], properties: {id: {type: string, pattern: "^a"}, next: {$ref: "#"}}}`, `{"next": {"id": "a"}}`, `{"next": {"id": "b"}}`, `.next.id`},
 		{`{type: array, items: {$ref: "#/$defs/none"}, $defs: {none: false}}`, `[]`, `[1]`, `[0]`},
 	} {
 		const name = "x/é ~%"
