@@ -110,7 +110,7 @@ func repeatable(name string, was, again *value.Map, leftOut *[]string) *value.Ma
 		fields, isMap := member.(*value.Map)
 		if others, bothMaps := other.(*value.Map); isMap && bothMaps {
 			kept.Set(key, repeatable(name+"."+key, fields, others, leftOut))
-		} else if same(member, other) {
+		} else if value.Equal(member, other) {
 			kept.Set(key, member)
 		} else {
 			*leftOut = append(*leftOut, name+"."+key)

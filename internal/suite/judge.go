@@ -122,19 +122,9 @@ func (v *verdict) subset(name string, want *document.Node, got value.Value) {
 		for i, item := range want.Items {
 			v.subset(fmt.Sprintf("%s[%d]", name, i), item, list[i])
 		}
-	case !same(want.Value(), got):
+	case !value.Equal(want.Value(), got):
 		v.failf(want.Pos, diffValues(want.Value(), got), "%s differs %s", name, legend)
 	}
-}
-
-// same is equality in which 1 is 1.0.
-func same(a, b value.Value) bool {
-	x, xIsNumber := value.Float(a)
-	y, yIsNumber := value.Float(b)
-	if xIsNumber && yIsNumber && value.TypeName(a) != value.TypeName(b) {
-		return x == y
-	}
-	return value.JSON(a) == value.JSON(b)
 }
 
 type scope struct{ *value.Map }
