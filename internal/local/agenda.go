@@ -2,6 +2,9 @@ package local
 
 import (
 	"container/heap"
+	"errors"
+	"maps"
+	"slices"
 
 	"github.com/conductor/conductor/internal/engine"
 )
@@ -12,7 +15,10 @@ type Agenda struct {
 	engine.Batch
 	Outcomes []engine.Outcome
 	First    *engine.Failure // the one that fails a fail-fast batch
+	Stop     error           // what has kept a task from ending, other than a wait
+	Blocked  map[int]*Blocked
 
+	alone      bool    // the task that was started last shares its time with none
 	unmet      []int   // how many needs of each task have yet to end
 	dependants [][]int // the reverse of Needs
 	ready      indexHeap
@@ -21,7 +27,7 @@ type Agenda struct {
 // NewAgenda returns the agenda of a batch in which nothing has started.
 func NewAgenda(batch engine.Batch) Agenda {
 	n := len(batch.Tasks)
-	a := Agenda{Batch: batch, Outcomes: make([]engine.Outcome, n), unmet: make([]int, n), dependants: make([][]int, n)}
+	a := Agenda{Batch: batch, Outcomes: make([]engine.Outcome, n), Blocked: map[int]*Blocked{}, unmet: make([]int, n), dependants: make([][]int, n)}
 	for i, task := range batch.Tasks {
 		for _, need := range task.Needs {
 			a.dependants[need] = append(a.dependants[need], i)
@@ -33,14 +39,28 @@ func NewAgenda(batch engine.Batch) Agenda {
 	return a
 }
 
-// Ready reports whether any task may start.
-func (a *Agenda) Ready() bool { return len(a.ready) > 0 }
+// Ready reports whether any task may start. None does after a failure that ends the batch, or a stop.
+func (a *Agenda) Ready() bool { return a.Queued() && a.First == nil && a.Stop == nil }
+
+// Queued reports whether any task lacks nothing but a slot.
+func (a *Agenda) Queued() bool { return len(a.ready) > 0 }
+
+// Fits reports whether the next task may start while so many slots are taken.
+func (a *Agenda) Fits(taken int) bool {
+	return taken < a.Limit && (taken == 0 || !a.alone && !a.Tasks[a.Next()].Alone)
+}
 
 // Next returns the first task that may start.
 func (a *Agenda) Next() int { return a.ready[0] }
 
 // Take is Next, and takes that task off the agenda.
 func (a *Agenda) Take() int { return heap.Pop(&a.ready).(int) }
+
+// Start is Take for a task that will take a slot.
+func (a *Agenda) Start() int {
+	a.alone = a.Tasks[a.Next()].Alone
+	return a.Take()
+}
 
 // Put lets a task start, or start again.
 func (a *Agenda) Put(i int) { heap.Push(&a.ready, i) }
@@ -68,6 +88,36 @@ func (a *Agenda) End(i int, outcome engine.Outcome) {
 			}
 		}
 	}
+}
+
+// Unblock lets the blocked tasks that pass a test start again.
+func (a *Agenda) Unblock(may func(*Blocked) bool) {
+	for i, blocked := range a.Blocked { // in any order, since the heap sorts them
+		if may(blocked) {
+			delete(a.Blocked, i)
+			a.Put(i)
+		}
+	}
+}
+
+// Caused reports whether a task has ended with err only because the batch's own failure cancelled
+// it, which is no reason to Stop.
+func (a *Agenda) Caused(err error) bool { return a.First != nil && errors.Is(err, ErrSiblingFailed) }
+
+// Result returns what Fork does for a batch without a First failure, once nothing runs. A batch
+// is blocked on all that its tasks are, in their order.
+func (a *Agenda) Result() ([]engine.Outcome, error) {
+	if a.Stop != nil {
+		return nil, a.Stop
+	} else if len(a.Blocked) == 0 {
+		return a.Outcomes, nil
+	}
+	all := &Blocked{}
+	for _, i := range slices.Sorted(maps.Keys(a.Blocked)) {
+		task := a.Blocked[i]
+		all.Keys, all.Locks, all.playing = append(all.Keys, task.Keys...), append(all.Locks, task.Locks...), all.playing || task.playing
+	}
+	return nil, all
 }
 
 type indexHeap []int

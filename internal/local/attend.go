@@ -25,7 +25,7 @@ func (r *run) attend(ctx context.Context) {
 			return
 		case err == nil:
 			err = r.respond(wait, answer)
-		case errors.Is(err, errWithdrawn):
+		case errors.Is(err, ErrWithdrawn):
 			err = nil
 		case errors.Is(err, ErrNobody) && wait.Kind == engine.LimitQuestion:
 			err = r.respond(wait, engine.Answer{Auto: true})
@@ -61,8 +61,6 @@ func (r *run) nextQuestion() (*Wait, <-chan struct{}) {
 	return r.open[queue[0]], r.changed
 }
 
-var errWithdrawn = errors.New("the question is no longer open")
-
 // ask puts one question, and withdraws it if it is answered from elsewhere or no longer matters.
 func (r *run) ask(ctx context.Context, wait *Wait) (engine.Answer, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
@@ -73,7 +71,7 @@ func (r *run) ask(ctx context.Context, wait *Wait) (engine.Answer, error) {
 			open, changed := r.open[wait.Key] != nil, r.changed
 			r.mu.Unlock()
 			if !open {
-				cancel(errWithdrawn)
+				cancel(ErrWithdrawn)
 			}
 			select {
 			case <-changed:
@@ -81,11 +79,7 @@ func (r *run) ask(ctx context.Context, wait *Wait) (engine.Answer, error) {
 			}
 		}
 	}()
-	question := wait.Question
-	if step := wait.StepKey; ParentOf(step) != "" {
-		question.Step = step // one of several branches: say which
-	}
-	answer, err := r.Person.Ask(ctx, question)
+	answer, err := r.Person.Ask(ctx, wait.Asked())
 	if err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
-	"slices"
 	"time"
 
 	"github.com/conductor/conductor/internal/effect"
@@ -16,8 +15,8 @@ import (
 type branch struct {
 	*run
 	ctx     context.Context
-	budgets []budget
-	held    map[string]string // the locks around it, with the keys of their holders
+	budgets Budgets
+	held    Held
 
 	*line
 	// The first time limit that a trial's fake clock can meet, and the cause to give then.
@@ -73,11 +72,7 @@ func (b *branch) raced(scope, key string, walk func()) error {
 	case rec == nil:
 		return nil
 	case b.rehearsal == nil:
-		for _, step := range b.begun {
-			if engine.Inside(step, scope) {
-				b.player.Meet(engine.Cue{Step: step})
-			}
-		}
+		b.player.MeetInside(scope, b.begun)
 		b.release(scope)
 		return Fresh(rec.Race)
 	}
@@ -139,7 +134,9 @@ func (b *branch) perform(key string, request engine.Request, rec record) (*recor
 		b.notify(engine.Event{Type: engine.Notice, Key: request.Step, Text: "its request is unchanged, so the earlier reply is used"})
 		return b.save(key, store.Result, rec, store.Change{})
 	}
-	defer b.activity.count(&b.activity.calls)()
+	if b.Place != nil {
+		defer b.activity.count(&b.activity.calls)()
+	}
 	if err := b.enter(); err != nil {
 		return nil, err
 	}
@@ -160,7 +157,7 @@ func (b *branch) perform(key string, request engine.Request, rec record) (*recor
 		}
 	}
 	b.mu.Lock()
-	spent := b.charge(&rec)
+	spent := b.ledger.Charge(rec.Step, rec.Result)
 	b.mu.Unlock()
 	switch {
 	case err == nil:
@@ -169,7 +166,7 @@ func (b *branch) perform(key string, request engine.Request, rec record) (*recor
 		}
 		return b.save(key, store.Result, rec, store.Change{})
 	case spent: // a call that was cut short is made again, but it was paid for
-		entry := store.Entry{Key: key, Kind: store.Result, At: time.Now(), Superseded: true, Data: encode(rec)}
+		entry := store.Entry{Key: key, Kind: store.Result, At: time.Now(), Superseded: true, Data: Encode(rec)}
 		if err := b.commit(store.Change{Append: []store.Entry{entry}}); err != nil {
 			return nil, err
 		}
@@ -234,14 +231,12 @@ func (b *branch) Within(key string, limits engine.Limits, body func(engine.Host)
 	if limits.Lock != "" {
 		return b.locked(key, limits.Lock, body)
 	}
-	raceKey := engine.Below(key, "timeout")
+	raceKey := engine.TimeoutKey(key)
 	if err := b.raced(key, raceKey, func() { _ = body(b) }); err != nil {
 		return err
 	}
 	inner := *b
-	if limits.USD > 0 || limits.Tokens > 0 {
-		inner.budgets = append(slices.Clip(b.budgets), budget{key, limits})
-	}
+	inner.budgets = b.budgets.With(key, limits)
 	if limits.Time == 0 || b.rehearsal != nil {
 		return body(&inner)
 	}
@@ -257,7 +252,7 @@ func (b *branch) Within(key string, limits engine.Limits, body func(engine.Host)
 	inner.ctx, cancel = context.WithTimeoutCause(b.ctx, left, expired)
 	defer cancel()
 	err := body(&inner)
-	if _, blocked := errors.AsType[*waiting](err); blocked {
+	if _, blocked := errors.AsType[*Blocked](err); blocked {
 		b.mu.Lock()
 		b.used[key] = limits.Time - left + time.Since(started)
 		b.mu.Unlock()
@@ -265,7 +260,7 @@ func (b *branch) Within(key string, limits engine.Limits, body func(engine.Host)
 	if !errors.Is(err, expired) {
 		return err
 	}
-	return b.endRace(key, raceKey, engine.Failf(engine.Timeout, "timed out after %s (%s)", limits.Time, limits.Setting))
+	return b.endRace(key, raceKey, TimedOut(limits))
 }
 
 // endRace records the failure that cut the work below scope short. Which of that work had ended

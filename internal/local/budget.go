@@ -2,6 +2,7 @@ package local
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/conductor/conductor/internal/effect"
@@ -24,6 +25,8 @@ func (b Bill) Cost() *float64 {
 	}
 	return &b.USD
 }
+
+func (b Bill) usage() Usage { return Usage{b.Usage, b.Cost()} }
 
 func (b Bill) plus(result *engine.Result) Bill {
 	b.Usage = b.Plus(result.Reply.Usage)
@@ -71,57 +74,65 @@ func (l Ledger) Charge(step string, result *engine.Result) bool {
 	}
 }
 
-// CheckBudget refuses a model call if the budget on scope is spent, as bill says. A budget that
-// only warns does so through the host.
-func CheckBudget(host engine.Host, scope string, budget engine.Limits, bill Bill, effects *effect.Runner, turn *engine.Turn) error {
-	model, unpriced := effects.Unpriced(turn)
-	for _, limit := range []struct {
-		name       string
-		hit, warns bool
-		message    string
-	}{
-		{"price", budget.USD > 0 && unpriced, budget.WarnUSD,
-			fmt.Sprintf("budget_usd cannot count the model %q, whose price is unknown; give one under cost.pricing, or use budget_tokens", model)},
-		{"usd", budget.USD > 0 && bill.USD >= budget.USD*(1-1e-9), budget.WarnUSD,
-			fmt.Sprintf("budget_usd is spent: $%.4f of $%g; --budget-usd raises it", bill.USD, budget.USD)},
-		{"tokens", budget.Tokens > 0 && bill.Input+bill.Output >= budget.Tokens, budget.WarnTokens,
-			fmt.Sprintf("budget_tokens is spent: %d of %d; --budget-tokens raises it", bill.Input+bill.Output, budget.Tokens)},
-	} {
-		if limit.hit && !limit.warns {
-			return &effect.Refusal{Kind: engine.Limit, Message: limit.message}
-		} else if limit.hit {
-			host.Emit(engine.Below(scope, "budget-"+limit.name), engine.Event{Type: engine.Warning, Text: limit.message})
-		}
-	}
-	return nil
-}
-
-// spending is the Ledger of a run that this process owns.
-type spending struct {
-	scopes   map[string]Bill
-	spenders map[Spender]Bill
-}
-
-func newSpending() spending { return spending{map[string]Bill{}, map[Spender]Bill{}} }
-
-func (s spending) charge(rec *record) bool {
-	return Ledger{s.scopes, s.spenders}.Charge(rec.Step, rec.Result)
-}
+// Budgets are those around a branch, outermost first.
+type Budgets []budget
 
 type budget struct {
 	scope string
 	engine.Limits
 }
 
-// checkBudgets refuses a model call once any budget around it is spent.
-func (b *branch) checkBudgets(turn *engine.Turn) error {
-	for _, budget := range b.budgets {
-		b.mu.Lock()
-		bill := b.scopes[budget.scope]
-		b.mu.Unlock()
-		if err := CheckBudget(b, budget.scope, budget.Limits, bill, b.effects, turn); err != nil {
-			return err
+// With returns the budgets inside a scope that has these limits.
+func (budgets Budgets) With(scope string, limits engine.Limits) Budgets {
+	if limits.USD <= 0 && limits.Tokens <= 0 {
+		return budgets
+	}
+	return append(slices.Clip(budgets), budget{scope, limits})
+}
+
+// Check refuses a model call once any budget is spent. One that only warns does so through the host.
+func (budgets Budgets) Check(host engine.Host, billOf func(scope string) Bill, effects *effect.Runner, turn *engine.Turn) error {
+	for _, b := range budgets {
+		for _, over := range b.overruns(billOf(b.scope), effects, turn) {
+			if !over.warns {
+				return &effect.Refusal{Kind: engine.Limit, Message: over.message}
+			}
+			host.Emit(engine.Below(b.scope, over.key), engine.Event{Type: engine.Warning, Text: over.message})
 		}
 	}
 	return nil
+}
+
+type overrun struct {
+	key     string // of its warning
+	warns   bool
+	message string
+}
+
+func (b budget) overruns(bill Bill, effects *effect.Runner, turn *engine.Turn) (found []overrun) {
+	add := func(key string, warns bool, format string, args ...any) {
+		found = append(found, overrun{key, warns, fmt.Sprintf(format, args...)})
+	}
+	if b.USD > 0 {
+		if model, unpriced := effects.Unpriced(turn); unpriced {
+			add("budget-price", b.WarnUSD, "budget_usd cannot count the model %q, whose price is unknown; give one under cost.pricing, or use budget_tokens", model)
+		}
+		if bill.USD >= b.USD*(1-1e-9) { // a sum of floats may fall just short
+			add("budget-usd", b.WarnUSD, "budget_usd is spent: $%.4f of $%g; --budget-usd raises it", bill.USD, b.USD)
+		}
+	}
+	if tokens := bill.Input + bill.Output; b.Tokens > 0 && tokens >= b.Tokens {
+		add("budget-tokens", b.WarnTokens, "budget_tokens is spent: %d of %d; --budget-tokens raises it", tokens, b.Tokens)
+	}
+	return found
+}
+
+func (b *branch) checkBudgets(turn *engine.Turn) error {
+	return b.budgets.Check(b, b.billOf, b.effects, turn)
+}
+
+func (r *run) billOf(scope string) Bill {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.ledger.Scopes[scope]
 }

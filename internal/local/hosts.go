@@ -3,23 +3,52 @@ package local
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/conductor/conductor/internal/engine"
 	"github.com/conductor/conductor/internal/replies"
 	"github.com/conductor/conductor/internal/secret"
 )
 
-// What another host needs in order to treat keys, failures, secrets and questions as this one does.
+// What another host needs in order to treat keys, failures, secrets and options as this one does.
 
-// Below returns a test for keys that are one of prefixes, or lie below one.
-func Below(prefixes []string) func(key string) bool {
-	set := make(map[string]bool, len(prefixes))
-	for _, prefix := range prefixes {
-		set[prefix] = true
+// The reasons for which any host cuts work short.
+var (
+	ErrCancelled     = errors.New("the run was cancelled")
+	ErrSiblingFailed = errors.New("another branch failed")
+)
+
+// Blocked unwinds a branch that can go no further until one of its questions is answered, or one
+// of its locks is free.
+type Blocked struct {
+	Keys, Locks []string
+	playing     bool // a client is playing one of its agents, which is work, so it keeps its slot
+}
+
+func (b *Blocked) Error() string {
+	return fmt.Sprintf("waiting for %q", slices.Concat(b.Keys, b.Locks))
+}
+
+// IsStop reports whether an error leaves work half done, to be walked again.
+func IsStop(err error) bool { return err != nil && !errors.As(err, new(*engine.Failure)) }
+
+// FirstFailureKey returns where the failure that ended a fail-fast batch is recorded.
+func FirstFailureKey(scope string) string { return engine.Below(scope, "first-failure") }
+
+// TimedOut returns the failure of work that has used up its time.
+func TimedOut(limits engine.Limits) *engine.Failure {
+	return engine.Failf(engine.Timeout, "timed out after %s (%s)", limits.Time, limits.Setting)
+}
+
+// InsideAny returns a test for keys that are [engine.Inside] any of the scopes.
+func InsideAny(scopes []string) func(key string) bool {
+	set := make(map[string]bool, len(scopes))
+	for _, scope := range scopes {
+		set[scope] = true
 	}
 	return func(key string) bool {
 		for i := range len(key) {
@@ -40,6 +69,11 @@ func ParentOf(step string) string {
 	return parent
 }
 
+// Ended reports whether a step has completed or failed, by the keys of the events so far.
+func Ended(emitted map[string]bool, step string) bool {
+	return emitted[engine.Below(step, "completed")] || emitted[engine.Below(step, "failed")]
+}
+
 // Fresh returns a copy of a recorded failure, because the interpreter adds to those it is given.
 func Fresh(failure *engine.Failure) *engine.Failure {
 	if failure == nil {
@@ -50,10 +84,19 @@ func Fresh(failure *engine.Failure) *engine.Failure {
 	return &copied
 }
 
+// Encode returns the form in which every host stores plain data.
+func Encode(data any) json.RawMessage {
+	text, err := json.Marshal(data)
+	if err != nil {
+		panic(fmt.Sprintf("local: %T is not plain data: %v", data, err))
+	}
+	return text
+}
+
 // Show returns a copy of plain data for people to see, with secrets written as ${NAME}.
 func Show[T any](mark secret.Mark, data T) T {
 	var shown T
-	if err := json.Unmarshal([]byte(mark.Show(string(encode(data)))), &shown); err != nil {
+	if err := json.Unmarshal([]byte(mark.Show(string(Encode(data)))), &shown); err != nil {
 		return data // nested too deeply to read back
 	}
 	return shown
@@ -81,12 +124,4 @@ func (s *Spec) StandIn(player *replies.Player, question engine.Question) (answer
 	answer = question.Default
 	answer.Auto = true
 	return answer, true, nil
-}
-
-// Signed returns an answer as that of this machine's user, if it should name somebody and does not.
-func (w *Wait) Signed(answer engine.Answer) engine.Answer {
-	if w.Tracked() && answer.Responses == nil && !answer.TimedOut && !answer.Auto {
-		answer.Responses = []engine.Response{{By: localUser(), Choice: answer.Choice, Text: answer.Text, At: time.Now()}}
-	}
-	return answer
 }

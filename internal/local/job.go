@@ -6,14 +6,56 @@ import (
 	"errors"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/conductor/conductor/internal/diag"
 	"github.com/conductor/conductor/internal/effect"
+	"github.com/conductor/conductor/internal/engine"
+	"github.com/conductor/conductor/internal/secret"
 	"github.com/conductor/conductor/internal/store"
 	"github.com/conductor/conductor/internal/value"
 	"github.com/conductor/conductor/internal/workflow"
 	"github.com/conductor/conductor/internal/worktree"
 )
+
+// Spec is what a run pins when it starts.
+type Spec struct {
+	engine.Settings
+	effect.Choices
+	Bundle        *workflow.Bundle `json:"bundle"`
+	Inputs        *value.Map       `json:"inputs"`
+	Given         *value.Map       `json:"given,omitempty"` // the inputs without their defaults
+	Replies       *value.Map       `json:"replies,omitempty"`
+	Metadata      *value.Map       `json:"metadata,omitempty"`
+	MaxIterations int              `json:"max_iterations,omitempty"` // the least cap of any workflow in the run
+	Play          bool             `json:"play,omitempty"`           // an outside client plays the agents
+	EventsFile    string           `json:"events_file,omitempty"`
+	LogFile       string           `json:"log_file,omitempty"`
+}
+
+// Person is somebody attached to the process who can answer questions.
+type Person interface {
+	// Ask returns ErrNobody if there will be no answers, and any other error to interrupt the run.
+	Ask(ctx context.Context, question engine.Question) (engine.Answer, error)
+	Interactive() bool
+}
+
+// ErrNobody says that nobody is there to answer.
+var ErrNobody = errors.New("nobody is there to answer")
+
+// Job is a run that is about to be started or resumed.
+type Job struct {
+	Store   *store.Store
+	Spec    Spec
+	Program *workflow.Program // loaded from Spec.Bundle
+	Secrets *secret.Keeper
+	Environ []string
+	Person  Person                        // may be nil
+	Observe func(time.Time, engine.Event) // may be nil; called from many goroutines
+	Open    effect.Opener                 // nil for the real backends
+	Trial   *effect.Trial                 // set for a test, in which sleeping only moves a fake clock
+	Place   Place                         // may be nil
+}
 
 // NewRunID returns a random id for a run.
 func NewRunID() string { return strings.ToLower(rand.Text()[:8]) }
@@ -23,6 +65,12 @@ func NewJob(s *store.Store, program *workflow.Program, environ []string) Job {
 	job := Job{Store: s, Program: program, Environ: environ, Secrets: effect.Secrets(program.Bundle, environ, program.Literals)}
 	job.Spec.RunID, job.Spec.Bundle = NewRunID(), program.Bundle
 	return job
+}
+
+// Summary returns the line that a new run has in listings.
+func (j *Job) Summary() store.Run {
+	root := j.Program.Root()
+	return store.Run{ID: j.Spec.RunID, Workflow: j.Spec.Bundle.Mark.Show(root.Name), File: root.File}
 }
 
 // Bind checks the inputs against their declarations, and pins them without their secrets.
@@ -60,12 +108,17 @@ func Reopen(s *store.Store, run store.Run, environ []string) (job Job, err error
 	if job.Program = job.Spec.Bundle.Load(&report); report.Failed() {
 		return job, &report
 	}
-	literals := job.Program.Literals
-	if len(literals) > 0 {
-		literals, _ = Unpinned(job.Program)
-	}
-	job.Secrets = effect.Secrets(job.Spec.Bundle, environ, literals)
+	job.Secrets = SecretsOf(job.Program, environ)
 	return job, nil
+}
+
+// SecretsOf returns the secrets of a program that was loaded from what a run pinned.
+func SecretsOf(pinned *workflow.Program, environ []string) *secret.Keeper {
+	var literals map[string]string
+	if len(pinned.Literals) > 0 {
+		literals, _ = Unpinned(pinned)
+	}
+	return effect.Secrets(pinned.Bundle, environ, literals)
 }
 
 // Unpinned reads a run's files as they are now, for the credentials that are written out in them,

@@ -69,11 +69,12 @@ func (r *run) load() error {
 			return err
 		}
 		r.shelf.load(entry, rec)
-		if r.charge(rec); !entry.Superseded {
+		r.ledger.Charge(rec.Step, rec.Result)
+		if !entry.Superseded {
 			r.records[entry.Key] = rec
 		}
 		if entry.Kind == store.Lock { // the last to take it has it, if anybody does
-			if r.locks[rec.Lock] = (holder{step: rec.Step}); entry.Superseded {
+			if r.locks[rec.Lock] = (Holder{Step: rec.Step}); entry.Superseded {
 				delete(r.locks, rec.Lock)
 			}
 		}
@@ -82,15 +83,18 @@ func (r *run) load() error {
 	if err != nil {
 		return err
 	}
-	maps.DeleteFunc(r.locks, func(_ string, h holder) bool { return r.ended(h.step) })
+	maps.DeleteFunc(r.locks, func(_ string, h Holder) bool { return Ended(r.emitted, h.Step) })
 	// Observers must hear again of the steps that had begun and not ended.
 	for key := range r.emitted {
 		step, name := path.Split(key)
-		if ended := r.emitted[step+"completed"] || r.emitted[step+"failed"]; name == "started" && ended {
-			r.finishedSteps++
-			r.finished[ParentOf(strings.TrimSuffix(step, "/"))]++
-		} else if (name == "started" || name == "forked") && !ended {
+		if name != "started" && name != "forked" {
+			continue
+		}
+		if step = strings.TrimSuffix(step, "/"); !Ended(r.emitted, step) {
 			r.emitted[key] = false
+		} else if name == "started" {
+			r.finishedSteps++
+			r.finished[ParentOf(step)]++
 		}
 	}
 	return r.loadWaits()
@@ -121,7 +125,7 @@ func (r *run) recorded(key string) *record {
 
 // save commits a record, with any other change, and returns it as a resume would read it.
 func (r *run) save(key string, kind store.Kind, rec record, change store.Change) (*record, error) {
-	entry := store.Entry{Key: key, Kind: kind, At: time.Now(), Data: encode(rec)}
+	entry := store.Entry{Key: key, Kind: kind, At: time.Now(), Data: Encode(rec)}
 	change.Append = append(change.Append, entry)
 	if err := r.commit(change); err != nil {
 		return nil, err
@@ -206,10 +210,10 @@ func (r *run) announce(event engine.Event) { r.log("", event) }
 
 // log tells the observers of an event, and has it join the next commit.
 func (r *run) log(key string, event engine.Event) {
-	data := encode(event)
+	data := Encode(event)
 	if mark := r.Spec.Bundle.Mark; mark.In(data) {
 		event = Show(mark, event)
-		data = encode(event)
+		data = Encode(event)
 	}
 	entry := store.Entry{Key: key, Kind: store.Event, At: time.Now(), Data: data}
 	if r.rehearsal != nil {

@@ -2,17 +2,66 @@ package local
 
 import (
 	"context"
-	"errors"
 	"maps"
 
 	"github.com/conductor/conductor/internal/engine"
 	"github.com/conductor/conductor/internal/store"
 )
 
-// holder is the step that has a lock. It keeps it while it waits for a person, and across a crash.
-type holder struct {
-	step   string
-	active bool // a goroutine is walking it now
+// Locks says which step has each lock of a run. The rules are the same on any host; only the way
+// to wait is the host's own. It is not safe for concurrent use.
+type Locks map[string]Holder
+
+// Holder is the step that has a lock. It keeps it while it waits for a person, and across a crash.
+type Holder struct {
+	Step   string
+	Active bool // it is being walked now
+}
+
+// Take gives a step a lock, or wakes its hold on it, unless another step has it.
+func (l Locks) Take(lock, step string) bool {
+	if current, held := l[lock]; held && current.Step != step {
+		return false
+	}
+	l[lock] = Holder{step, true}
+	return true
+}
+
+// Leave follows the walk of a holder. One that was stopped keeps the lock, for it is half done,
+// until a race gives it up for good.
+func (l Locks) Leave(lock string, err error) {
+	if IsStop(err) {
+		l[lock] = Holder{Step: l[lock].Step}
+	} else {
+		delete(l, lock)
+	}
+}
+
+// Release frees the locks of the steps below scope, and reports whether there were any.
+func (l Locks) Release(scope string) bool {
+	before := len(l)
+	maps.DeleteFunc(l, func(_ string, h Holder) bool { return h.Step != scope && engine.Inside(h.Step, scope) })
+	return len(l) < before
+}
+
+// Free reports whether no step has a lock.
+func (l Locks) Free(lock string) bool { return l[lock].Step == "" }
+
+// Held names the locks around a branch, with the keys of their holders.
+type Held map[string]string
+
+// With returns the lock that a step means by a name, and what is held inside that step. The steps
+// inside a holder contend only with each other.
+func (h Held) With(name, step string) (lock string, inner Held) {
+	inner = Held{}
+	maps.Copy(inner, h)
+	inner[name] = step
+	return name + " in " + h[name], inner
+}
+
+// Deadlock returns the failure of a run in which every branch waits, and none for a person.
+func Deadlock() *engine.Failure {
+	return engine.Failf(engine.Limit, "steps wait for each other's locks; take nested locks in the same order everywhere")
 }
 
 // locked runs the step at key once it holds a lock.
@@ -20,12 +69,9 @@ type holder struct {
 // While the holder works, a contender waits where it is. Once the holder is only waiting itself,
 // the contender unwinds as it would for a question, so that the run can park.
 func (b *branch) locked(key, name string, body func(engine.Host) error) error {
+	lock, held := b.held.With(name, key)
 	inner, recordKey := *b, engine.Below(key, "lock")
-	// The steps inside a holder contend only with each other.
-	lock := name + " in " + b.held[name]
-	inner.held = map[string]string{}
-	maps.Copy(inner.held, b.held)
-	inner.held[name] = key
+	inner.held = held
 	if b.rehearsal != nil {
 		if b.recorded(recordKey) != nil {
 			_, _ = b.lookUp(recordKey, "") // it holds if the walk has come this far
@@ -33,7 +79,7 @@ func (b *branch) locked(key, name string, body func(engine.Host) error) error {
 		return body(&inner)
 	}
 	b.mu.Lock()
-	replay := b.ended(key)
+	replay := Ended(b.emitted, key)
 	b.mu.Unlock()
 	if replay {
 		return body(&inner)
@@ -50,10 +96,7 @@ func (b *branch) locked(key, name string, body func(engine.Host) error) error {
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	// A step that was stopped keeps the lock, for it is half done, until a race gives it up for good.
-	if b.locks[lock] = (holder{step: key}); err == nil || errors.As(err, new(*engine.Failure)) {
-		delete(b.locks, lock)
-	}
+	b.locks.Leave(lock, err)
 	b.signal()
 	return err
 }
@@ -64,17 +107,16 @@ func (b *branch) acquire(step, lock string) (taken bool, err error) {
 		b.mu.Lock()
 		current, held := b.locks[lock]
 		changed := b.changed
-		if !held || current.step == step {
-			b.locks[lock] = holder{step, true}
-			b.mu.Unlock()
+		ours := b.locks.Take(lock, step)
+		b.mu.Unlock()
+		if ours {
 			return !held, nil
 		}
-		b.mu.Unlock()
 		if err := b.mayStart(); err != nil {
 			return false, err
 		}
-		if !current.active || len(b.held) > 0 { // two holders must not sit waiting for each other
-			return false, &waiting{locks: []string{lock}}
+		if !current.Active || len(b.held) > 0 { // two holders must not sit waiting for each other
+			return false, &Blocked{Locks: []string{lock}}
 		}
 		select {
 		case <-changed:
@@ -88,14 +130,7 @@ func (b *branch) acquire(step, lock string) (taken bool, err error) {
 func (r *run) release(scope string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	before := len(r.locks)
-	maps.DeleteFunc(r.locks, func(_ string, h holder) bool { return h.step != scope && engine.Inside(h.step, scope) })
-	if len(r.locks) < before {
+	if r.locks.Release(scope) {
 		r.signal()
 	}
-}
-
-// ended reports whether a step has completed or failed. The caller holds the mutex.
-func (j *journal) ended(step string) bool {
-	return j.emitted[engine.Below(step, "completed")] || j.emitted[engine.Below(step, "failed")]
 }

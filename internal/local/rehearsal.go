@@ -6,8 +6,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
+	"path"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -35,7 +36,7 @@ type rehearsal struct {
 }
 
 // errUnrecorded unwinds a branch of a rehearsal as a wait would, so that its siblings go on.
-var errUnrecorded = &waiting{keys: []string{""}}
+var errUnrecorded = &Blocked{}
 
 // meet returns the record if it holds for a request with this hash.
 func (h *rehearsal) meet(key string, rec *record, hash string) *record {
@@ -93,8 +94,13 @@ func (h *rehearsal) note(entry store.Entry, event engine.Event) {
 	}
 }
 
-// raisesCap matches the answers that raise max_iterations. They are not work, and nothing is lost with them.
-var raisesCap = regexp.MustCompile(`(^|/)cap[0-9]+$`)
+// raisesCap reports whether a key is that of an answer which raises max_iterations. Those are not
+// work, and nothing is lost with them.
+func raisesCap(key string) bool {
+	number, isCap := strings.CutPrefix(path.Base(key), "cap")
+	_, err := strconv.ParseUint(number, 10, 64)
+	return isCap && err == nil
+}
 
 // verdict is what a rehearsal has found.
 type verdict struct {
@@ -111,16 +117,7 @@ func rehearse(ctx context.Context, job Job, stored store.Run, from map[string]bo
 	if err := r.load(); err != nil {
 		return nil, err
 	}
-	was := map[string]string{}
-	err := job.Store.Entries(stored, store.Filter{Only: store.Event}, func(entry store.Entry) error {
-		if entry.Superseded || !strings.HasSuffix(entry.Key, "/completed") && !strings.HasSuffix(entry.Key, "/route") {
-			return nil
-		}
-		var event engine.Event
-		err := json.Unmarshal(entry.Data, &event)
-		was[entry.Key] = outcomeOf(event)
-		return err
-	})
+	was, err := storedOutcomes(job.Store, stored)
 	if err != nil {
 		return nil, err
 	}
@@ -130,10 +127,35 @@ func rehearse(ctx context.Context, job Job, stored store.Run, from map[string]bo
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
-	v := &verdict{rehearsal: r.rehearsal}
+	v, err := r.rehearsal.judge(job.Store, stored)
+	// A slip in the edit must not cost the work that comes after it.
+	if failure, failed := errors.AsType[*engine.Failure](stop); failed && len(v.lost) > 0 {
+		return nil, fmt.Errorf("it would now fail before work that is finished, so the run is unchanged: %w", failure)
+	}
+	return v, err
+}
+
+// storedOutcomes returns the output and the route of each finished step, by the key of its event.
+func storedOutcomes(s *store.Store, run store.Run) (map[string]string, error) {
+	outcomes := map[string]string{}
+	err := s.Entries(run, store.Filter{Only: store.Event}, func(entry store.Entry) error {
+		if entry.Superseded || !strings.HasSuffix(entry.Key, "/completed") && !strings.HasSuffix(entry.Key, "/route") {
+			return nil
+		}
+		var event engine.Event
+		err := json.Unmarshal(entry.Data, &event)
+		outcomes[entry.Key] = outcomeOf(event)
+		return err
+	})
+	return outcomes, err
+}
+
+// judge sorts a run's journal by what the finished rehearsal has met.
+func (h *rehearsal) judge(s *store.Store, run store.Run) (*verdict, error) {
+	v := &verdict{rehearsal: h}
 	times := map[string]time.Time{}
 	var kept, again []string
-	err = job.Store.Entries(stored, store.Filter{Bare: store.Event}, func(entry store.Entry) error {
+	err := s.Entries(run, store.Filter{Bare: store.Event}, func(entry store.Entry) error {
 		switch step, finished := strings.CutSuffix(entry.Key, "/completed"); {
 		case entry.Superseded || entry.Key == "":
 		case entry.Kind == store.Event:
@@ -144,15 +166,11 @@ func rehearse(ctx context.Context, job Job, stored store.Run, from map[string]bo
 			}
 		case v.kept[entry.Key]:
 			v.records = append(v.records, entry)
-		case !raisesCap.MatchString(entry.Key):
+		case !raisesCap(entry.Key):
 			v.lost = append(v.lost, entry.Key)
 		}
 		return nil
 	})
-	// A slip in the edit must not cost the work that comes after it.
-	if failure, failed := errors.AsType[*engine.Failure](stop); failed && len(v.lost) > 0 {
-		return nil, fmt.Errorf("it would now fail before work that is finished, so the run is unchanged: %w", failure)
-	}
 	// The events keep their times. Those after the last known one are news, and are told live.
 	known := 0
 	for i := range v.events {

@@ -43,11 +43,11 @@ func Reload(ctx context.Context, job Job, stored store.Run) (Ending, error) {
 	if err != nil {
 		return Ending{}, err
 	}
-	change := store.Change{Spec: encode(job.Spec), Append: v.events, Shelve: func(key string) bool { return key != "" && !v.kept[key] }}
+	change := store.Change{Spec: Encode(job.Spec), Append: v.events, Shelve: func(key string) bool { return key != "" && !v.kept[key] }}
 	for _, wait := range waits {
 		change.Close = append(change.Close, wait.Key) // those that still matter are asked again
 	}
-	return continueWith(ctx, job, lease, change, engine.RunResumed, v.plan)
+	return continueWith(ctx, job, lease, &change, engine.RunResumed, v.plan)
 }
 
 // StartFrom starts a new run that takes over what a stored one did before a step, which is named
@@ -57,14 +57,37 @@ func StartFrom(ctx context.Context, job Job, stored store.Run, step string) (End
 	if err != nil {
 		return Ending{}, err
 	}
-	lease, err := create(job)
+	lease, err := job.Store.Create(job.Summary(), Encode(job.Spec), entries...) // at one time, or a resume might pay for them again
 	if err != nil {
 		return Ending{}, err
 	}
 	defer lease.Release()
-	return continueWith(ctx, job, lease, store.Change{Append: entries}, engine.RunStarted, plan)
+	return continueWith(ctx, job, lease, nil, engine.RunStarted, plan)
 }
 
+// inherit returns the entries with which a new run takes over what a stored one did before a step,
+// and what to tell of that.
+func inherit(ctx context.Context, job Job, stored store.Run, step string) (entries []store.Entry, plan []string, err error) {
+	from, err := findSteps(job.Store, stored, step)
+	if err != nil {
+		return nil, nil, err
+	}
+	v, err := rehearse(ctx, job, stored, from)
+	if err != nil {
+		return nil, nil, err
+	}
+	for i, entry := range v.records {
+		rec, err := decodeRecord(entry)
+		if err != nil {
+			return nil, nil, err
+		}
+		rec.Result, rec.Reused = unbilled(rec.Result), false // the old run has paid
+		v.records[i].Data = Encode(rec)
+	}
+	return append(v.events, v.records...), v.plan, nil
+}
+
+// findSteps returns the keys that a name or a pattern stands for, within the last top-level step that has any.
 func findSteps(s *store.Store, stored store.Run, name string) (map[string]bool, error) {
 	report, err := Describe(s, stored)
 	if err != nil {

@@ -84,6 +84,29 @@ type Line struct {
 	Shelved    bool `json:"-"`
 }
 
+// Moment is an event, a result or an answer that belongs to a step.
+type Moment struct {
+	Line
+	Answer *engine.Answer
+}
+
+// momentOf decodes as much of an entry as reports tell.
+func momentOf(entry store.Entry) (Moment, error) {
+	m := Moment{Line: Line{Key: entry.Key, At: entry.At, Superseded: entry.Superseded, Shelved: entry.Shelved}}
+	switch entry.Kind {
+	case store.Event:
+		m.Event = &engine.Event{}
+		return m, json.Unmarshal(entry.Data, m.Event)
+	case store.Result, store.Answer:
+		rec, err := decodeRecord(entry)
+		if err != nil {
+			return m, err
+		}
+		m.Step, m.Result, m.Answer = rec.Step, rec.Result, rec.Answer
+	}
+	return m, nil
+}
+
 // Describe reads a run's report from the store.
 func Describe(s *store.Store, run store.Run) (*Report, error) {
 	spec, ending, err := Stored(s, run)
@@ -96,17 +119,8 @@ func Describe(s *store.Store, run store.Run) (*Report, error) {
 	}
 	var lines []Line
 	err = s.Entries(run, store.Filter{}, func(entry store.Entry) error {
-		line := Line{Key: entry.Key, At: entry.At, Superseded: entry.Superseded, Shelved: entry.Shelved}
-		if entry.Kind == store.Event {
-			err := json.Unmarshal(entry.Data, &line.Event)
-			lines = append(lines, line)
-			return err
-		}
-		rec, err := decodeRecord(entry)
-		if err == nil {
-			line.Step, line.Result = rec.Step, rec.Result
-			lines = append(lines, line)
-		}
+		m, err := momentOf(entry)
+		lines = append(lines, m.Line)
 		return err
 	})
 	if err != nil {
@@ -140,7 +154,6 @@ func story(lines []Line) (events []Line) {
 func Fold(run store.Run, spec Spec, ending Ending, waits []Wait, lines []Line) *Report {
 	report := &Report{Run: run, Inputs: Show(spec.Bundle.Mark, spec.Inputs), Output: ending.Output, Error: ending.Error, Waiting: waits, Steps: []*Step{}}
 	steps, spent := map[string]*Step{}, NewLedger()
-	bills := spent.Scopes
 	for _, line := range story(lines) {
 		if !line.Shelved {
 			report.apply(steps, line.At, *line.Event)
@@ -150,7 +163,7 @@ func Fold(run store.Run, spec Spec, ending Ending, waits []Wait, lines []Line) *
 		spent.Charge(line.Step, line.Result)
 		steps[line.Step].count(line.Result)
 	}
-	report.Usage = Usage{bills[""].Usage, bills[""].Cost()}
+	report.Usage = spent.Scopes[""].usage()
 	blocked := map[string]bool{}
 	for _, wait := range report.Waiting {
 		for key := wait.StepKey; key != ""; key = ParentOf(key) {
@@ -158,18 +171,27 @@ func Fold(run store.Run, spec Spec, ending Ending, waits []Wait, lines []Line) *
 		}
 	}
 	for _, step := range report.Steps {
-		step.Usage = Usage{bills[step.Key].Usage, bills[step.Key].Cost()}
-		switch parent := steps[step.Parent]; {
-		case step.Status != store.Running:
-		case blocked[step.Key]:
-			step.Status = store.Waiting
-		case run.Status.Final() || parent != nil && (parent.Status == store.Failed || parent.Status == store.Cancelled):
-			step.Status = store.Cancelled
-		case !run.Owned:
-			step.Status = store.Interrupted
+		step.Usage = spent.Scopes[step.Key].usage()
+		if step.Status == store.Running {
+			step.Status = unfinished(run, cmp.Or(steps[step.Parent], &Step{}).Status, blocked[step.Key])
 		}
 	}
 	return report
+}
+
+// unfinished returns the status of a step that has not ended. It shares the fate of what is around it.
+func unfinished(run store.Run, parent store.Status, waits bool) store.Status {
+	switch {
+	case run.Status.Final() || parent == store.Failed || parent == store.Cancelled:
+		return store.Cancelled
+	case waits:
+		return store.Waiting
+	case run.Status == store.Queued:
+		return store.Queued
+	case !run.Owned:
+		return store.Interrupted
+	}
+	return store.Running
 }
 
 func (r *Report) apply(steps map[string]*Step, at time.Time, event engine.Event) {

@@ -8,7 +8,6 @@ package local
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"sync"
@@ -18,50 +17,9 @@ import (
 	"github.com/conductor/conductor/internal/engine"
 	"github.com/conductor/conductor/internal/proc"
 	"github.com/conductor/conductor/internal/replies"
-	"github.com/conductor/conductor/internal/secret"
 	"github.com/conductor/conductor/internal/store"
 	"github.com/conductor/conductor/internal/value"
-	"github.com/conductor/conductor/internal/workflow"
 )
-
-// Spec is what a run pins when it starts.
-type Spec struct {
-	engine.Settings
-	effect.Choices
-	Bundle        *workflow.Bundle `json:"bundle"`
-	Inputs        *value.Map       `json:"inputs"`
-	Given         *value.Map       `json:"given,omitempty"` // the inputs without their defaults
-	Replies       *value.Map       `json:"replies,omitempty"`
-	Metadata      *value.Map       `json:"metadata,omitempty"`
-	MaxIterations int              `json:"max_iterations,omitempty"` // the least cap of any workflow in the run
-	Play          bool             `json:"play,omitempty"`           // an outside client plays the agents
-	EventsFile    string           `json:"events_file,omitempty"`
-	LogFile       string           `json:"log_file,omitempty"`
-}
-
-// Person is somebody attached to the process who can answer questions.
-type Person interface {
-	// Ask returns ErrNobody if there will be no answers, and any other error to interrupt the run.
-	Ask(ctx context.Context, question engine.Question) (engine.Answer, error)
-	Interactive() bool
-}
-
-// ErrNobody says that nobody is there to answer.
-var ErrNobody = errors.New("nobody is there to answer")
-
-// Job is a run that is about to be started or resumed.
-type Job struct {
-	Store   *store.Store
-	Spec    Spec
-	Program *workflow.Program // loaded from Spec.Bundle
-	Secrets *secret.Keeper
-	Environ []string
-	Person  Person                        // may be nil
-	Observe func(time.Time, engine.Event) // may be nil; called from many goroutines
-	Open    effect.Opener                 // nil for the real backends
-	Trial   *effect.Trial                 // set for a test, in which sleeping only moves a fake clock
-	Place   Place                         // may be nil
-}
 
 // Ending is where a run stands when its owner lets go of it.
 type Ending struct {
@@ -73,20 +31,41 @@ type Ending struct {
 	Spenders map[Spender]Bill `json:"-"`
 }
 
+// EndingOf returns the ending of a walk that stopped for a reason which every host treats alike:
+// its end, a wait, a failure or a refusal.
+func EndingOf(state *engine.State, stop error) (ending Ending, known bool) {
+	failure, failed := errors.AsType[*engine.Failure](stop)
+	refusal, refused := errors.AsType[*effect.Refusal](stop)
+	ending.Status = store.Failed
+	switch {
+	case stop == nil:
+		ending.Output, ending.Error, ending.ExitCode = state.Ending.Output, state.Ending.Failure, state.Ending.ExitCode
+		if ending.Error == nil {
+			ending.Status = store.Completed
+		}
+	case errors.As(stop, new(*Blocked)):
+		ending.Status = store.Waiting
+	case failed:
+		ending.Error = failure.Brief()
+	case refused:
+		if ending.Error = engine.Failf(refusal.Kind, "%s", refusal.Message); refusal.Paused {
+			ending.Status = store.Paused
+		}
+	default:
+		return ending, false
+	}
+	return ending, true
+}
+
 // Start stores a new run and carries it as far as it goes. An error means that the run did not
 // start, or that how it ended could not be stored.
 func Start(ctx context.Context, job Job) (Ending, error) {
-	lease, err := create(job)
+	lease, err := job.Store.Create(job.Summary(), Encode(job.Spec))
 	if err != nil {
 		return Ending{}, err
 	}
 	defer lease.Release()
 	return newRun(job, lease).carry(ctx, engine.RunStarted, nil)
-}
-
-func create(job Job) (*store.Lease, error) {
-	root := job.Program.Root()
-	return job.Store.Create(store.Run{ID: job.Spec.RunID, Workflow: root.Name, File: root.File}, encode(job.Spec))
 }
 
 // Resume takes over a stored run and carries it on. job.Spec replaces the stored one.
@@ -96,19 +75,25 @@ func Resume(ctx context.Context, job Job, stored store.Run) (Ending, error) {
 		return Ending{}, err
 	}
 	defer lease.Release()
-	return continueWith(ctx, job, lease, store.Change{Spec: encode(job.Spec)}, engine.RunResumed, nil)
+	return continueWith(ctx, job, lease, &store.Change{Spec: Encode(job.Spec)}, engine.RunResumed, nil)
 }
 
-// continueWith commits a change to a run's journal, then carries the run on from there.
-func continueWith(ctx context.Context, job Job, lease *store.Lease, change store.Change, opening engine.EventType, notices []string) (Ending, error) {
+// continueWith commits a change to a run's journal, if there is one, then carries the run on from there.
+func continueWith(ctx context.Context, job Job, lease *store.Lease, change *store.Change, opening engine.EventType, notices []string) (Ending, error) {
 	if lease.Previous != "" {
 		proc.Sweep(lease.Previous)
 	}
-	if err := lease.Commit(func() store.Change { return change }); err != nil {
-		return Ending{}, err
+	if change != nil {
+		if err := lease.Commit(func() store.Change { return *change }); err != nil {
+			return Ending{}, err
+		}
 	}
 	r := newRun(job, lease)
-	if err := r.load(); err != nil {
+	err := r.load()
+	if err == nil {
+		err = cmp.Or(r.expireOverdue(), r.pickUpAnswers())
+	}
+	if err != nil {
 		return Ending{}, errors.Join(err, r.effects.Close())
 	}
 	return r.carry(ctx, opening, notices)
@@ -131,16 +116,16 @@ type run struct {
 	mu sync.Mutex // guards all below
 	journal
 	waits
-	spending
-	used  map[string]time.Duration // of the time limits that stand still for a person
-	locks map[string]holder
+	ledger Ledger
+	used   map[string]time.Duration // of the time limits that stand still for a person
+	locks  Locks
 }
 
 func newRun(job Job, lease *store.Lease) *run {
 	r := &run{
 		Job: job, lease: lease, player: replies.NewPlayer(job.Spec.Replies, job.Program),
 		interpreter: &engine.Interpreter{Program: job.Program, Settings: job.Spec.Settings},
-		journal:     newJournal(), waits: newWaits(), spending: newSpending(), used: map[string]time.Duration{}, locks: map[string]holder{},
+		journal:     newJournal(), waits: newWaits(), ledger: NewLedger(), used: map[string]time.Duration{}, locks: Locks{},
 	}
 	r.effects = effect.New(effect.Options{
 		Choices: job.Spec.Choices, RunID: lease.ID, Program: job.Program, Secrets: job.Secrets, Player: r.player,
@@ -149,8 +134,6 @@ func newRun(job Job, lease *store.Lease) *run {
 	return r
 }
 
-var errCancelled = errors.New("the run was cancelled")
-
 func (r *run) carry(ctx context.Context, opening engine.EventType, notices []string) (Ending, error) {
 	ctx, r.interrupt = context.WithCancelCause(ctx)
 	r.halted, r.halt = context.WithCancelCause(ctx)
@@ -158,7 +141,7 @@ func (r *run) carry(ctx context.Context, opening engine.EventType, notices []str
 	defer helpers.Wait()
 	defer r.interrupt(nil)
 
-	total := r.scopes[""]
+	total := r.ledger.Scopes[""]
 	r.announce(engine.Event{
 		Type: opening, Key: r.lease.ID, Name: r.lease.Workflow, Count: r.finishedSteps,
 		Usage: total.Usage, Cost: total.Cost(), Metadata: r.Program.Root().Metadata.With(r.Spec.Metadata),
@@ -171,18 +154,15 @@ func (r *run) carry(ctx context.Context, opening engine.EventType, notices []str
 
 	// Processes end before the run is let go, so that its next owner never runs beside them.
 	closeEffects := sync.OnceValue(r.effects.Close)
-	if err := cmp.Or(r.expireOverdue(), r.pickUpAnswers()); err != nil {
-		r.interrupt(err)
-	}
 	state := r.interpreter.Start(r.Spec.Inputs)
 	for {
 		err := r.interpreter.Run(r.root(ctx), state, 0)
-		if blocked, ok := errors.AsType[*waiting](err); ok {
+		if blocked, ok := errors.AsType[*Blocked](err); ok {
 			if err = r.idle(ctx, blocked); err == nil {
 				continue
 			}
 		}
-		if _, parking := errors.AsType[*waiting](err); !parking {
+		if _, parking := errors.AsType[*Blocked](err); !parking {
 			_ = closeEffects() // the result stands, whatever a child made of being ended
 		}
 		ending, err := r.finish(ctx, state, err)
@@ -210,7 +190,7 @@ func (r *run) poll(ctx context.Context) {
 		r.rest()
 		cancel, err := r.lease.CancelRequested()
 		if cancel {
-			err = errCancelled
+			err = ErrCancelled
 		}
 		if err = cmp.Or(err, r.flush(), r.expireOverdue(), r.pickUpAnswers()); err != nil {
 			r.interrupt(err)
@@ -220,26 +200,10 @@ func (r *run) poll(ctx context.Context) {
 
 // finish stores how the walk ended, and lets go of the run.
 func (r *run) finish(ctx context.Context, state *engine.State, stop error) (Ending, error) {
-	var change store.Change
-	ending := Ending{Status: store.Failed}
-	_, blocked := errors.AsType[*waiting](stop)
-	failure, failed := errors.AsType[*engine.Failure](stop)
-	refusal, refused := errors.AsType[*effect.Refusal](stop)
+	ending, known := EndingOf(state, stop)
 	switch {
-	case stop == nil:
-		ending.Output, ending.Error, ending.ExitCode = state.Ending.Output, state.Ending.Failure, state.Ending.ExitCode
-		if ending.Error == nil {
-			ending.Status = store.Completed
-		}
-	case blocked:
-		ending.Status = store.Waiting
-	case failed:
-		ending.Error, change.Supersede = failure.Brief(), Below(failure.Redo)
-	case refused:
-		if ending.Error = engine.Failf(refusal.Kind, "%s", refusal.Message); refusal.Paused {
-			ending.Status = store.Paused
-		}
-	case errors.Is(stop, errCancelled):
+	case known:
+	case errors.Is(stop, ErrCancelled):
 		ending.Status = store.Cancelled
 		if failure := r.effects.Tidy(context.WithoutCancel(ctx)).Failure; failure != nil {
 			r.announce(engine.Event{Type: engine.Warning, Text: failure.Message})
@@ -252,16 +216,21 @@ func (r *run) finish(ctx context.Context, state *engine.State, stop error) (Endi
 		return ending, stop
 	}
 	ending = Show(r.Spec.Bundle.Mark, ending)
+	var change store.Change
+	failure, failed := errors.AsType[*engine.Failure](stop)
+	if failed {
+		change.Supersede = InsideAny(failure.Redo)
+	}
 	r.mu.Lock()
-	total := r.scopes[""]
-	ending.Spenders = r.spenders
+	total := r.ledger.Scopes[""]
+	ending.Spenders = r.ledger.Spenders
 	if ending.Status.Final() || failed || stop == nil {
 		change.Close = r.closeWaits("")
 	}
-	change.Status, change.Ending, change.AnswersSeen = ending.Status, encode(ending), r.answersSeen
+	change.Status, change.Ending, change.AnswersSeen = ending.Status, Encode(ending), r.answersSeen
 	r.mu.Unlock()
 	event := engine.Event{Type: engine.RunEnded, Key: r.lease.ID, Name: r.lease.Workflow, Status: string(ending.Status), Error: ending.Error, Usage: total.Usage, Cost: total.Cost()}
-	change.Append = []store.Entry{{Kind: store.Event, At: time.Now(), Data: encode(event)}}
+	change.Append = []store.Entry{{Kind: store.Event, At: time.Now(), Data: Encode(event)}}
 	if err := r.commit(change); err != nil {
 		return ending, err
 	}
@@ -270,12 +239,4 @@ func (r *run) finish(ctx context.Context, state *engine.State, stop error) (Endi
 	}
 	r.notify(event)
 	return ending, nil
-}
-
-func encode(data any) []byte {
-	text, err := json.Marshal(data)
-	if err != nil {
-		panic(fmt.Sprintf("local: %T is not plain data: %v", data, err))
-	}
-	return text
 }

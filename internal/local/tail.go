@@ -2,7 +2,6 @@ package local
 
 import (
 	"cmp"
-	"encoding/json"
 	"slices"
 
 	"github.com/conductor/conductor/internal/engine"
@@ -48,31 +47,14 @@ type Visit struct {
 	waits  int // the open questions in it
 }
 
-// Moment is an event, a result or an answer that belongs to a step.
-type Moment struct {
-	Line
-	Answer *engine.Answer
-}
-
 // Advance catches up with a run, whose entry the caller has just read.
 func (t *Tail) Advance(s *store.Store, run store.Run) error {
 	var news []Moment
 	seq, resumed := t.Seq, false
-	err := s.Entries(run, store.Filter{After: t.Seq}, func(entry store.Entry) (err error) {
-		m := Moment{Line: Line{Key: entry.Key, At: entry.At, Superseded: entry.Superseded, Shelved: entry.Shelved}}
-		switch seq = entry.Seq; entry.Kind {
-		case store.Event:
-			err = json.Unmarshal(entry.Data, &m.Event)
-			resumed = resumed || err == nil && m.Event.Type == engine.RunResumed
-		case store.Result, store.Answer:
-			var rec *record
-			if rec, err = decodeRecord(entry); err == nil {
-				m.Step, m.Result, m.Answer = rec.Step, rec.Result, rec.Answer
-			}
-		default:
-			return nil
-		}
-		news = append(news, m)
+	err := s.Entries(run, store.Filter{After: t.Seq}, func(entry store.Entry) error {
+		m, err := momentOf(entry)
+		news, seq = append(news, m), entry.Seq
+		resumed = resumed || m.Event != nil && m.Event.Type == engine.RunResumed
 		return err
 	})
 	if err != nil {
@@ -190,26 +172,19 @@ func (t *Tail) Visit(key string) *Visit { return t.visits[key] }
 func (t *Tail) Moments(v *Visit) []Moment { return slices.Clip(t.moments[v.Key]) }
 
 // Usage returns what a step has used, with the steps inside it.
-func (t *Tail) Usage(v *Visit) Usage {
-	bill := t.spent.Scopes[v.Key]
-	return Usage{bill.Usage, bill.Cost()}
-}
+func (t *Tail) Usage(v *Visit) Usage { return t.spent.Scopes[v.Key].usage() }
 
-// Status returns where a step stands. One that has not ended shares the fate of what is around it.
+// Status returns where a step stands.
 func (t *Tail) Status(v *Visit) store.Status {
-	switch {
-	case v == t.Root:
+	if v == t.Root {
 		return t.Run.Status
-	case v.Status != store.Running:
+	} else if v.Status != store.Running {
 		return v.Status
-	case t.Run.Status.Final() || v.parent != t.Root && slices.Contains([]store.Status{store.Failed, store.Cancelled}, t.Status(v.parent)):
-		return store.Cancelled
-	case v.waits > 0 && t.Run.Status != store.Failed:
-		return store.Waiting
-	case t.Run.Status == store.Queued:
-		return store.Queued
-	case !t.Run.Owned:
-		return store.Interrupted
 	}
-	return store.Running
+	var parent store.Status
+	if v.parent != t.Root {
+		parent = t.Status(v.parent)
+	}
+	// A failure closes the run's questions, and no event says so.
+	return unfinished(t.Run, parent, v.waits > 0 && t.Run.Status != store.Failed)
 }

@@ -2,9 +2,7 @@ package local
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -12,31 +10,6 @@ import (
 	"github.com/conductor/conductor/internal/engine"
 	"github.com/conductor/conductor/internal/store"
 )
-
-// waiting unwinds a branch that can go no further until one of its questions is answered, or one
-// of its locks is free.
-type waiting struct {
-	keys, locks []string
-	playing     bool // a client is playing one of its agents, which is work, so it keeps its slot
-}
-
-func (w *waiting) Error() string {
-	return fmt.Sprintf("waiting for %q", slices.Concat(w.keys, w.locks)[0])
-}
-
-// Wait is an open question.
-type Wait struct {
-	Key string `json:"key"`
-	engine.Question
-	Since time.Time `json:"since"`
-	Hash  string    `json:"hash"`
-	// StepKey is the key of the step that asks.
-	StepKey string    `json:"step_key,omitempty"`
-	Due     time.Time `json:"due,omitzero"`
-	Part    *Part     `json:"part,omitempty"` // of a PlayQuestion
-
-	reached bool // by this owner's walk
-}
 
 // waits is the owner's picture of the open questions.
 type waits struct {
@@ -75,21 +48,12 @@ func (r *run) changes() <-chan struct{} {
 	return r.changed
 }
 
-func (r *run) anyAnswered(blocked *waiting) bool {
+// unblocked reports whether a branch can go on now.
+func (r *run) unblocked(blocked *Blocked) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return slices.ContainsFunc(blocked.keys, func(key string) bool { return r.records[key] != nil }) ||
-		slices.ContainsFunc(blocked.locks, func(lock string) bool { return r.locks[lock].step == "" })
-}
-
-// Waits lists a run's open questions.
-func Waits(s *store.Store, run store.Run) ([]Wait, error) {
-	stored, err := s.Waits(run)
-	waits := make([]Wait, len(stored))
-	for i := 0; i < len(stored) && err == nil; i++ {
-		err = json.Unmarshal(stored[i].Question, &waits[i])
-	}
-	return waits, err
+	return slices.ContainsFunc(blocked.Keys, func(key string) bool { return r.records[key] != nil }) ||
+		slices.ContainsFunc(blocked.Locks, r.locks.Free)
 }
 
 func (r *run) loadWaits() error {
@@ -131,21 +95,35 @@ func (r *run) pickUpAnswers() error {
 	return err
 }
 
+// expireOverdue fires the deadlines that have passed.
+func (r *run) expireOverdue() error {
+	var overdue []Wait
+	r.mu.Lock()
+	for _, wait := range r.open {
+		if wait.Overdue() {
+			overdue = append(overdue, *wait)
+		}
+	}
+	r.mu.Unlock()
+	for _, wait := range overdue {
+		if err := Expire(r.Store, r.lease.Run, wait); err != nil && !errors.Is(err, store.ErrAnswered) {
+			return err
+		}
+	}
+	return nil
+}
+
 // Await implements engine.Host.
 func (b *branch) Await(key string, question engine.Question) (engine.Answer, error) {
-	return b.await(&Wait{Key: key, Question: question, Hash: question.Hash()})
+	return b.await(new(NewWait(key, question, time.Now())))
 }
 
 func (b *branch) await(wait *Wait) (engine.Answer, error) {
 	key, question := wait.Key, wait.Question
-	if wait.Since, wait.StepKey = time.Now(), question.Cue.Step; question.Deadline > 0 {
-		wait.Due = wait.Since.Add(question.Deadline)
-	}
 	b.player.Meet(question.Cue)
 	wait.Prompt = b.Spec.Bundle.Mark.Show(wait.Prompt)
-	event := engine.Event{Key: key, Name: question.Step, Parent: wait.StepKey}
 	if b.recorded(key) == nil && b.rehearsal == nil {
-		if err := b.raise(wait, event); err != nil {
+		if err := b.raise(wait); err != nil {
 			return engine.Answer{}, err
 		}
 	}
@@ -156,21 +134,14 @@ func (b *branch) await(wait *Wait) (engine.Answer, error) {
 	case err != nil:
 		return engine.Answer{}, err
 	case rec == nil:
-		return engine.Answer{}, &waiting{keys: []string{key}, playing: question.Kind == PlayQuestion}
+		return engine.Answer{}, &Blocked{Keys: []string{key}, playing: question.Kind == PlayQuestion}
 	}
-	if event.Type, event.Text, event.By = engine.Answered, rec.Answer.Choice, rec.Answer.By(); rec.Answer.Auto {
-		event.Status = "auto"
-	} else if rec.Answer.TimedOut {
-		event.Status = "timed_out"
-	}
-	if question.Kind != engine.LimitQuestion {
-		b.Emit(engine.Below(key, "answered"), event)
-	}
+	EmitAnswered(b, key, question, *rec.Answer)
 	return *rec.Answer, nil
 }
 
 // raise answers a question by the run's options, or else opens it.
-func (b *branch) raise(wait *Wait, event engine.Event) error {
+func (b *branch) raise(wait *Wait) error {
 	if err := b.Stopped(); err != nil {
 		return err
 	}
@@ -180,23 +151,21 @@ func (b *branch) raise(wait *Wait, event engine.Event) error {
 	}
 	b.mu.Lock()
 	known := b.open[wait.Key]
-	if known == nil && b.records[wait.Key] != nil { // answered this very moment
-		b.mu.Unlock()
-		return nil
-	}
+	justAnswered := known == nil && b.records[wait.Key] != nil
 	b.mu.Unlock()
 	switch {
+	case justAnswered:
+		return nil
 	case answered && known != nil:
 		return b.respond(wait, answer)
 	case answered:
 		_, err := b.save(wait.Key, store.Answer, record{Hash: wait.Hash, Answer: &answer}, store.Change{})
 		return err
 	}
-	event.Type, event.Prompt = engine.Waiting, wait.Prompt
-	b.Emit(engine.Below(wait.Key, "waiting"), event)
+	EmitWaiting(b, wait.Key, wait.Question)
 	if known != nil && known.Hash == wait.Hash {
 		wait.Since, wait.Due = known.Since, known.Due
-	} else if err := b.commit(store.Change{Open: []store.Wait{{Key: wait.Key, At: wait.Since, Question: encode(wait), Role: wait.Role, Due: wait.Due}}}); err != nil {
+	} else if err := b.commit(store.Change{Open: []store.Wait{{Key: wait.Key, At: wait.Since, Question: Encode(wait), Role: wait.Role, Due: wait.Due}}}); err != nil {
 		return err
 	}
 	b.mu.Lock()
@@ -236,9 +205,9 @@ func (r *run) respond(wait *Wait, answer engine.Answer) error {
 }
 
 // idle waits, when every branch does, until there is an answer. It returns blocked to park the run.
-func (r *run) idle(ctx context.Context, blocked *waiting) error {
+func (r *run) idle(ctx context.Context, blocked *Blocked) error {
 	r.mu.Lock()
-	r.idleOn = blocked.keys
+	r.idleOn = blocked.Keys
 	r.signal()
 	r.mu.Unlock()
 	marked := false
@@ -248,7 +217,7 @@ func (r *run) idle(ctx context.Context, blocked *waiting) error {
 		r.mu.Unlock()
 		var markAfter <-chan time.Time
 		switch {
-		case r.anyAnswered(blocked):
+		case r.unblocked(blocked):
 			r.mu.Lock()
 			r.idleOn = nil
 			r.mu.Unlock()
@@ -256,8 +225,8 @@ func (r *run) idle(ctx context.Context, blocked *waiting) error {
 				return r.commit(store.Change{Status: store.Running})
 			}
 			return nil
-		case len(blocked.keys) == 0:
-			return engine.Failf(engine.Limit, "steps wait for each other's locks; take nested locks in the same order everywhere")
+		case len(blocked.Keys) == 0:
+			return Deadlock()
 		case detached:
 			return blocked
 		case !marked: // a line that is already in the pipe is not worth two more commits

@@ -1,21 +1,16 @@
 package replies
 
 import (
-	"cmp"
 	"fmt"
 	"net/http"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/conductor/conductor/internal/engine"
 	"github.com/conductor/conductor/internal/provider"
 	"github.com/conductor/conductor/internal/value"
 	"github.com/conductor/conductor/internal/workflow"
 )
-
-// mostAnswers ends a circle of gates or reviews, which max_iterations does not count.
-const mostAnswers = 10_000
 
 // Player deals a script's entries out to steps. It is safe for concurrent use, and a nil Player
 // has no entries.
@@ -63,8 +58,30 @@ func NewPlayer(script *value.Map, program *workflow.Program) *Player {
 	return p
 }
 
-// NeedsOrder reports whether a task must run by itself for entries to be dealt in path order.
-func (p *Player) NeedsOrder(task engine.Task) bool { return p != nil && (task.Nested || p.ordered) }
+// MeetBatch meets the tasks of a batch, and returns how many of them may run at once. That is one
+// where entries could not otherwise be dealt in path order.
+func (p *Player) MeetBatch(batch engine.Batch) (limit int) {
+	limit = batch.Limit
+	if p == nil {
+		return limit
+	}
+	for _, task := range batch.Tasks {
+		p.Meet(engine.Cue{Step: task.Key})
+		if task.Nested || p.ordered {
+			limit = 1
+		}
+	}
+	return limit
+}
+
+// MeetInside meets those of the steps that lie in a scope which the host will not walk again.
+func (p *Player) MeetInside(scope string, steps []string) {
+	for _, step := range steps {
+		if engine.Inside(step, scope) {
+			p.Meet(engine.Cue{Step: step})
+		}
+	}
+}
 
 // Meet deals a cue its entry. A host calls it for every cue in path order, those that it replays
 // too, so that the n-th visit gets the n-th entry whatever order branches run in.
@@ -77,19 +94,8 @@ func (p *Player) Meet(cue engine.Cue) {
 // speaks is false for a step that never takes a reply. It must not use up those of a namesake, such
 // as the agent "review" inside the workflow step "review".
 func (p *Player) speaks(key string) bool {
-	flow := p.root
-	var step *workflow.Step
-	for _, segment := range engine.ParsePath(key) {
-		if step != nil && step.Child != nil {
-			flow = step.Child.Workflow
-		}
-		if step != nil && step.ForEach != nil {
-			step = step.ForEach.Agent
-		} else if step = flow.Step(segment.Name); step == nil {
-			return true // a pattern's own doing
-		}
-	}
-	return step != nil && step.Child == nil && !step.IsGroup() && step.Set == nil && step.Wait == nil && step.Terminate == nil
+	step := engine.ParsePath(key).Step(p.root) // nil for a pattern's own doing
+	return step == nil || step.Child == nil && !step.IsGroup() && step.Set == nil && step.Wait == nil && step.Terminate == nil
 }
 
 func (p *Player) deal(cue engine.Cue) (deal, bool) {
@@ -100,9 +106,12 @@ func (p *Player) deal(cue engine.Cue) (deal, bool) {
 	defer p.mu.Unlock()
 	cue.Call = 0
 	d, known := p.dealt[cue]
+	if known {
+		return d, d.specificity > 0
+	}
 	for rank, path := range p.names(cue.Step) {
 		for _, l := range p.lines[path[len(path)-1].Name] {
-			if known || l.purpose != cue.Purpose || !l.path.Matches(path) {
+			if l.purpose != cue.Purpose || !l.path.Matches(path) {
 				continue
 			}
 			if specificity := l.path.Specificity() + rank; specificity > d.specificity {
@@ -218,66 +227,4 @@ func textOf(v value.Value) string {
 		return ""
 	}
 	return value.Text(v)
-}
-
-// Answer plays a person, if the script names the step that asks.
-func (p *Player) Answer(q engine.Question) (answer engine.Answer, ok bool, err error) {
-	var entry value.Value
-	step := q.Cue.Step
-	d, ok := p.deal(q.Cue)
-	switch list, isList := d.entry.([]value.Value); {
-	case q.Kind == engine.DialogQuestion:
-		said, _ := field(nth(d.entry, 0), "user")
-		list, _ = said.([]value.Value)
-		if ok = ok && said != nil; q.Number <= len(list) {
-			entry = list[q.Number-1]
-		}
-	case q.Kind != engine.FormQuestion:
-		entry = d.entry
-	case isList && q.Number <= len(list):
-		entry = list[q.Number-1]
-	case value.TypeName(d.entry) == "object":
-		entry, _ = field(d.entry, q.ID)
-	case !isList:
-		entry = d.entry
-	}
-	switch {
-	case !ok:
-		return answer, false, nil
-	case q.Cue.Round >= mostAnswers/100 || d.visit >= mostAnswers && !strings.Contains(step, "["):
-		return answer, true, fmt.Errorf("the replies answer %q without end; finish its list with a choice that leaves the loop", q.Step)
-	case entry == nil && q.Kind == engine.FormQuestion:
-		return engine.Answer{Choice: engine.Skip}, true, nil
-	case entry == nil && q.Kind == engine.DialogQuestion:
-		return q.Default, true, nil
-	}
-	if _, timedOut := field(entry, "$timeout"); timedOut && q.Deadline == 0 {
-		return answer, true, fmt.Errorf(`the replies let step %q time out, but it has no "deadline"`, step)
-	} else if timedOut {
-		return engine.Answer{TimedOut: true}, true, nil
-	}
-	choice, text := entry, value.Value(nil)
-	if _, isMap := entry.(*value.Map); isMap {
-		choice, _ = field(entry, "choice")
-		text, _ = field(entry, "text")
-	}
-	if choice == nil && q.FreeText && textOf(text) != "" {
-		return engine.Answer{Text: textOf(text)}, true, nil
-	}
-	if answer, err = q.Resolve(textOf(choice)); err != nil {
-		return answer, true, fmt.Errorf("the replies for step %q: %w", step, err)
-	}
-	if _, isNumber := value.ParseNumber(textOf(choice)); isNumber && q.FreeText && strings.HasPrefix(answer.Choice, ":") {
-		answer = engine.Answer{Text: textOf(choice)} // "How many?" is not answered by the place of "Skip" in a menu
-	}
-	if answer.Choice == engine.Back {
-		return answer, true, fmt.Errorf("the replies for step %q cannot go back: the same answers would come again", step)
-	}
-	if answer.Choice != "" {
-		answer.Text = textOf(text)
-	}
-	if by, _ := field(entry, "by"); q.Tracked() {
-		answer.Responses = []engine.Response{{By: cmp.Or(textOf(by), "scripted"), Choice: answer.Choice, Text: answer.Text, At: time.Unix(0, 0)}}
-	}
-	return answer, true, nil
 }

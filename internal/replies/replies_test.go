@@ -47,7 +47,7 @@ func TestMistakesInAScriptAreNamed(t *testing.T) {
 func TestACircleOfAnswersEnds(t *testing.T) {
 	player, _ := read(t, `writer.review: [again]`)
 	question := engine.Question{Kind: engine.ReviewQuestion, Step: "writer", Options: []engine.Option{{Value: "again"}}}
-	for round := range mostAnswers {
+	for round := range 2 * mostRounds {
 		question.Cue = engine.Cue{Step: "writer#1", Purpose: engine.ForReview, Round: round}
 		if _, _, err := player.Answer(question); err != nil {
 			if round < 10 || !strings.Contains(err.Error(), "without end") {

@@ -19,9 +19,9 @@ type Coverage struct {
 
 // routeKey is what an event tells of a route. Steps may share a place, through a YAML anchor.
 type routeKey struct {
-	step  string
-	at    diag.Pos // zero for an abort that leads to the end by default
-	error bool
+	step    string
+	at      diag.Pos // zero for an abort that leads to the end by default
+	onError bool
 }
 
 // Route is a route, an on_error route, a gate's option or the abort of a questions step.

@@ -17,6 +17,7 @@ import (
 	"github.com/conductor/conductor/internal/document"
 	"github.com/conductor/conductor/internal/engine"
 	"github.com/conductor/conductor/internal/jinja"
+	"github.com/conductor/conductor/internal/proc"
 	"github.com/conductor/conductor/internal/replies"
 	"github.com/conductor/conductor/internal/value"
 	"github.com/conductor/conductor/internal/workflow"
@@ -207,7 +208,7 @@ func (r *reader) load(test *document.Node) setup {
 	}
 	environ := overlay(r.Environ, variables)
 	var own diag.Report
-	program := workflow.Load(r.workflow, workflow.Outside{Dir: r.Dir, Library: r.Library, ProviderReplaced: true, LookupEnv: lookupIn(environ)}, &own)
+	program := workflow.Load(r.workflow, workflow.Outside{Dir: r.Dir, Library: r.Library, ProviderReplaced: true, LookupEnv: proc.Lookup(environ)}, &own)
 	at := cmp.Or(r.file.Get("workflow"), r.file).Pos
 	if program != nil {
 		check.Program(program, check.Options{Scripted: true}, &own)
@@ -248,17 +249,6 @@ func overlay(environ []string, variables *value.Map) []string {
 		}
 	}
 	return environ
-}
-
-func lookupIn(environ []string) func(string) (string, bool) {
-	return func(name string) (string, bool) {
-		for _, variable := range environ {
-			if content, found := strings.CutPrefix(variable, name+"="); found {
-				return content, true
-			}
-		}
-		return "", false
-	}
 }
 
 // lay puts the keys that the file and a test share over what a setup has so far.

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/conductor/conductor/internal/engine"
+	"github.com/conductor/conductor/internal/local"
 	"github.com/conductor/conductor/internal/provider"
 	"github.com/conductor/conductor/internal/schema"
 	"github.com/conductor/conductor/internal/secret"
@@ -20,6 +21,10 @@ import (
 
 // A journal has each result under its key, but replies are dealt by cue, which only the interpreter
 // knows. So the run is walked once more, by a host that answers from the journal and takes notes.
+//
+// That is not the job of local's rehearsal, which asks what still holds, and so stops each branch at
+// the first gap. This walk must get as far as a test will: it goes through the gaps that a time limit
+// or a sibling's failure left, and makes up what fills them.
 
 // record is the part of a journal's entry that a replay needs.
 type record struct {
@@ -109,7 +114,7 @@ func (r *replay) Emit(_ string, event engine.Event) {
 
 func (r *replay) Within(key string, _ engine.Limits, body func(engine.Host) error) error {
 	inner := *r
-	if race := r.records[engine.Below(key, "timeout")].Race; race != nil {
+	if race := r.records[engine.TimeoutKey(key)].Race; race != nil {
 		inner.expired, r.raced = race, true
 	}
 	return body(&inner)
@@ -119,42 +124,27 @@ func (r *replay) Within(key string, _ engine.Limits, body func(engine.Host) erro
 // ends the group, because a test may get further with them than the real run did.
 func (r *replay) Fork(key string, batch engine.Batch) ([]engine.Outcome, error) {
 	inner := *r
-	if r.records[engine.Below(key, "first-failure")].Race != nil {
+	if r.records[local.FirstFailureKey(key)].Race != nil {
 		inner.cancelled, r.raced = true, true
 	}
 	for _, task := range batch.Tasks {
 		r.meet(engine.Cue{Step: task.Key})
 	}
-	outcomes, stops := make([]engine.Outcome, len(batch.Tasks)), make([]error, len(batch.Tasks))
-	var run func(i int) error
-	started := make([]bool, len(batch.Tasks))
-	run = func(i int) error {
-		if started[i] {
-			return stops[i]
-		}
-		started[i] = true
-		var needs []engine.Outcome
-		for _, need := range batch.Tasks[i].Needs {
-			if stops[i] = run(need); stops[i] != nil {
-				return stops[i]
-			}
-			needs = append(needs, outcomes[need])
-		}
-		outcomes[i], stops[i] = r.interpreter.RunTask(&inner, batch.Scope, batch.Tasks[i], needs)
-		return stops[i]
-	}
-	var stop error
-	for i := range batch.Tasks {
-		if err := run(i); stop == nil {
-			stop = err
+	agenda := local.NewAgenda(engine.Batch{Tasks: batch.Tasks})
+	for agenda.Queued() {
+		i := agenda.Take()
+		if outcome, err := r.interpreter.RunTask(&inner, batch.Scope, batch.Tasks[i], agenda.Needs(i)); err != nil {
+			agenda.Stop = cmp.Or(agenda.Stop, err)
+		} else {
+			agenda.End(i, outcome)
 		}
 	}
-	for _, outcome := range outcomes {
+	for _, outcome := range agenda.Outcomes {
 		if batch.FailFast && outcome.Failure != nil && !outcome.Skipped {
 			return nil, outcome.Failure
 		}
 	}
-	return outcomes, stop
+	return agenda.Result()
 }
 
 func (r *replay) Do(key string, request engine.Request) (engine.Result, error) {
@@ -165,6 +155,8 @@ func (r *replay) Do(key string, request engine.Request) (engine.Result, error) {
 	case request.Worktree != nil && (result == nil || result.Failure == nil):
 		return *cmp.Or(result, &engine.Result{Workspace: &engine.Workspace{}}), nil
 	case result != nil:
+	case request.Turn != nil && r.records[key].Answer != nil: // a client played the agent
+		result = &engine.Result{Reply: &provider.Reply{Message: provider.Message{Role: provider.Assistant, Text: r.records[key].Answer.Text}}}
 	case request.Tool != nil:
 		result = &engine.Result{Tool: &provider.ToolResult{}}
 	case r.expired != nil:
@@ -174,6 +166,15 @@ func (r *replay) Do(key string, request engine.Request) (engine.Result, error) {
 	default:
 		return engine.Result{}, fmt.Errorf("it stopped before %q had a result, for a reason that replies cannot script; resume it first", request.Step)
 	}
+	t.note(key, request, result)
+	if result.Failure != nil {
+		result.Failure = result.Failure.Brief() // the interpreter adds to the one that it is given
+	}
+	return *result, nil
+}
+
+// note adds what came of a request.
+func (t *take) note(key string, request engine.Request, result *engine.Result) {
 	switch {
 	case result.Failure != nil:
 		if t.failedTurn != path.Dir(key) {
@@ -186,7 +187,6 @@ func (r *replay) Do(key string, request engine.Request) (engine.Result, error) {
 			entry.Set("retry", false)
 		}
 		t.turns, t.failures = append(t.turns, entry), t.failures+1
-		result.Failure = result.Failure.Brief() // the interpreter adds to the one that it is given
 	case request.Action != nil && result.Action != nil:
 		text, _ := result.Action.Get("text")
 		t.turns = []value.Value{text}
@@ -198,7 +198,6 @@ func (r *replay) Do(key string, request engine.Request) (engine.Result, error) {
 		}
 		t.failedTurn, t.turns = "", append(t.turns, turnEntries(request.Turn, result.Reply)...)
 	}
-	return *result, nil
 }
 
 // placeholder lets a cancelled request succeed, so that the group's real failure stays its only one.

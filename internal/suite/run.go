@@ -97,14 +97,10 @@ func exitCode(ending local.Ending) int {
 
 func (r *Runner) play(ctx context.Context, s setup, describe bool) (o outcome, err error) {
 	r.runs++
-	job := local.Job{
-		Store: r.store, Program: s.program, Environ: s.environ, Trial: &effect.Trial{Live: s.live},
-		Secrets: effect.Secrets(s.program.Bundle, s.environ, s.program.Literals),
-		Spec: local.Spec{
-			Settings: engine.Settings{RunID: "test-" + strconv.Itoa(r.runs)}, Choices: effect.Choices{SkipGates: s.skipGates},
-			Bundle: s.program.Bundle, Replies: s.replies.With(nil), MaxIterations: s.maxIterations,
-		},
-	}
+	job := local.NewJob(r.store, s.program, s.environ)
+	job.Trial = &effect.Trial{Live: s.live}
+	job.Spec.RunID, job.Spec.SkipGates = "test-"+strconv.Itoa(r.runs), s.skipGates
+	job.Spec.Replies, job.Spec.MaxIterations = s.replies.With(nil), s.maxIterations
 	job.Spec.Inputs = job.Redact(s.inputs.With(nil))
 	var mu sync.Mutex
 	cover := r.Coverage.observer()

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/google/jsonschema-go/jsonschema"
@@ -14,8 +15,11 @@ import (
 	"github.com/conductor/conductor/internal/catalog"
 	"github.com/conductor/conductor/internal/diag"
 	"github.com/conductor/conductor/internal/document"
+	"github.com/conductor/conductor/internal/engine"
 	"github.com/conductor/conductor/internal/local"
+	"github.com/conductor/conductor/internal/store"
 	"github.com/conductor/conductor/internal/value"
+	"github.com/conductor/conductor/internal/workflow"
 )
 
 func must(t testing.TB, err error) {
@@ -115,6 +119,35 @@ func TestEveryRunOfATestCanBeExported(t *testing.T) {
 		must(t, os.WriteFile(path, []byte(text), 0o600))
 		passes(t, runner, path)
 	}
+}
+
+func TestARunThatAClientPlayedCanBeExported(t *testing.T) {
+	runner, dir := newRunner(t), t.TempDir()
+	flow := `{workflow: {name: w, entry_point: a}, agents: [{name: a, prompt: Go}], output: {said: "{{ a.output.result }}"}}`
+	must(t, os.WriteFile(filepath.Join(dir, "w.yaml"), []byte(flow), 0o600))
+	job := local.NewJob(runner.store, workflow.Load("w.yaml", workflow.Outside{Dir: dir, LookupEnv: os.LookupEnv}, &diag.Report{}), nil)
+	job.Spec.Play = true
+	must(t, job.Bind(&value.Map{}))
+	stored := func() store.Run {
+		run, err := runner.store.Run(job.Spec.RunID)
+		must(t, err)
+		return run
+	}
+	_, err := local.Start(t.Context(), job)
+	must(t, err)
+	waits, err := local.Waits(runner.store, stored())
+	must(t, err)
+	must(t, local.Answer(runner.store, stored(), waits[0], engine.Answer{Text: "Hello"}))
+	_, err = local.Resume(t.Context(), job, stored())
+	must(t, err)
+
+	path := filepath.Join(dir, "w.test.yaml")
+	text, leftOut, err := runner.Export(t.Context(), runner.store, stored(), path)
+	if err != nil || leftOut != nil || !strings.Contains(text, "said: Hello") {
+		t.Fatalf("%v; left out %q\n%s", err, leftOut, text)
+	}
+	must(t, os.WriteFile(path, []byte(text), 0o600))
+	passes(t, runner, path)
 }
 
 func TestFind(t *testing.T) {

@@ -24,8 +24,8 @@ type branch struct {
 	*run
 	here    flow.Context // of its coroutine
 	scope   *scope
-	budgets []budget
-	held    map[string]string // the locks around it, with the keys of their holders
+	budgets local.Budgets
+	held    local.Held
 }
 
 // Stopped implements engine.Host. The interpreter asks before each step.
@@ -249,14 +249,8 @@ func (b *branch) send(key string, request engine.Request) (done outcome, err err
 	return done, nil
 }
 
-// checkBudgets refuses a model call once any budget around it is spent.
 func (b *branch) checkBudgets(turn *engine.Turn) error {
-	for _, budget := range b.budgets {
-		if err := local.CheckBudget(b, budget.scope, budget.Limits, b.ledger.Scopes[budget.scope], b.effects, turn); err != nil {
-			return err
-		}
-	}
-	return nil
+	return b.budgets.Check(b, func(scope string) local.Bill { return b.ledger.Scopes[scope] }, b.effects, turn)
 }
 
 // Sleep implements engine.Host.
@@ -281,7 +275,7 @@ func (b *branch) Sleep(key string, pause engine.Pause) error {
 	if wake.After(now) {
 		ctx, cancel := flow.WithCancel(b.scope.ctx)
 		defer cancel()
-		if err := b.await(func() bool { return true }); err != nil {
+		if err := b.await(func() bool { return true }); err != nil { // a stop must come before the timer is set
 			return err
 		}
 		if err := b.await(b.Clock.Timer(ctx, wake.Sub(now)).IsReady); err != nil {

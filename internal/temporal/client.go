@@ -176,21 +176,24 @@ func (c *Client) Cancel(ctx context.Context, id string, delivered func()) (stopp
 			return false, nil
 		case time.Since(start) > moment && !told:
 			told = true
-			if delivered(); c.unattended(ctx, info.GetTaskQueue()) {
+			delivered()
+			if polled, err := c.lastPolled(ctx, info.GetTaskQueue()); err == nil && time.Since(polled) >= longPoll {
 				return false, nil
 			}
 		}
 	}
 }
 
-// unattended reports whether no worker is known to poll a task queue.
-func (c *Client) unattended(ctx context.Context, queue string) bool {
-	const longPoll = 70 * time.Second
+// longPoll is the most time that a living worker lets pass between two requests for work.
+const longPoll = 70 * time.Second
+
+// lastPolled returns when a worker last asked a task queue for work. It is zero if the server knows of none.
+func (c *Client) lastPolled(ctx context.Context, queue string) (last time.Time, err error) {
 	described, err := c.sdk.DescribeTaskQueue(ctx, queue, enums.TASK_QUEUE_TYPE_WORKFLOW)
 	for _, poller := range described.GetPollers() {
-		if time.Since(poller.GetLastAccessTime().AsTime()) < longPoll {
-			return false
+		if at := poller.GetLastAccessTime().AsTime(); at.After(last) {
+			last = at
 		}
 	}
-	return err == nil
+	return last, err
 }

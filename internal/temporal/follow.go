@@ -169,17 +169,22 @@ func (f *follower) tail(ctx context.Context, id, execution string) {
 
 // lookForWorkers warns each time that a task queue is left without any.
 func (f *follower) lookForWorkers(ctx context.Context, queue string) {
-	for warned := false; ; {
+	var served time.Time // when we last had no reason to think that it is not
+	for first, warned := true, false; ; first = false {
+		switch polled, err := f.lastPolled(ctx, queue); {
+		case err != nil || time.Since(polled) < longPoll:
+			served, warned = time.Now(), false
+		case first: // a worker may have been started beside the run
+		case polled.IsZero() && time.Since(served) < longPoll: // a server that has restarted knows no worker until it calls again
+		case !warned:
+			warned = true
+			f.tell(ctx, news{warning: fmt.Sprintf("no worker serves the task queue %q; the run waits for \"conductor worker\"", queue)})
+		}
 		select {
 		case <-ctx.Done():
 			return
 		case <-time.After(3 * time.Second):
 		}
-		unattended := f.unattended(ctx, queue)
-		if unattended && !warned {
-			f.tell(ctx, news{warning: fmt.Sprintf("no worker serves the task queue %q; the run waits for \"conductor worker\"", queue)})
-		}
-		warned = unattended
 	}
 }
 
@@ -218,7 +223,8 @@ func (f *follower) arrive(h *heard) error {
 		return fmt.Errorf("the question %w, or has been withdrawn", store.ErrAnswered)
 	}
 	f.awaited, f.unheard, f.rest, f.total = "", nil, nil, h.Total
-	f.announce(engine.Event{Type: engine.RunResumed, Count: h.Steps, Metadata: f.job.Program.Root().Metadata.With(f.job.Spec.Metadata)})
+	metadata := local.Show(f.job.Spec.Bundle.Mark, f.job.Program.Root().Metadata.With(f.job.Spec.Metadata))
+	f.announce(engine.Event{Type: engine.RunResumed, Count: h.Steps, Metadata: metadata})
 	for _, event := range f.past.underWay() {
 		f.observe(time.Now(), event)
 	}
@@ -229,7 +235,7 @@ func (f *follower) arrive(h *heard) error {
 }
 
 func (f *follower) announce(event engine.Event) {
-	event.Key, event.Name, event.Usage, event.Cost = f.job.Spec.RunID, f.job.Program.Root().Name, f.total.Usage, f.total.Cost()
+	event.Key, event.Name, event.Usage, event.Cost = f.job.Spec.RunID, f.job.Summary().Workflow, f.total.Usage, f.total.Cost()
 	f.observe(time.Now(), event)
 }
 
@@ -258,23 +264,17 @@ func (f *follower) attend(ctx context.Context) {
 	if next.Key == "" {
 		return
 	}
-	question := next.Question
-	if local.ParentOf(next.StepKey) != "" {
-		question.Step = next.StepKey // one of several branches: say which
-	}
 	asking, withdraw := context.WithCancel(ctx)
 	f.asking, f.withdraw = next.Key, withdraw
 	f.helpers.Go(func() {
 		defer withdraw()
-		answer, err := f.job.Person.Ask(asking, question)
+		answer, err := f.job.Person.Ask(asking, next.Asked())
 		if asking.Err() != nil {
-			err = errWithdrawn
+			err = local.ErrWithdrawn
 		}
 		f.tell(ctx, news{said: &said{next.Wait, answer, err}})
 	})
 }
-
-var errWithdrawn = errors.New("the question is no longer open")
 
 func (f *follower) respond(ctx context.Context, s said) error {
 	f.asking = ""
@@ -286,7 +286,7 @@ func (f *follower) respond(ctx context.Context, s said) error {
 		answer := answering(f.job, s.wait, s.answer)
 		defer f.expectEcho(answer)
 		return f.signal(ctx, f.job.Spec.RunID, answer)
-	case !errors.Is(s.err, errWithdrawn):
+	case !errors.Is(s.err, local.ErrWithdrawn):
 		return s.err
 	}
 	return nil

@@ -2,8 +2,6 @@ package temporal
 
 import (
 	"errors"
-	"maps"
-	"slices"
 
 	flow "go.temporal.io/sdk/workflow"
 
@@ -11,55 +9,35 @@ import (
 	"github.com/conductor/conductor/internal/local"
 )
 
-var errSiblingFailed = errors.New("another branch failed")
-
 // Fork implements engine.Host. Tasks start in order as soon as their needs have ended and a slot
 // is free, and a task that waits for a person gives its slot up.
 func (b *branch) Fork(key string, batch engine.Batch) ([]engine.Outcome, error) {
-	for _, task := range batch.Tasks {
-		b.player.Meet(engine.Cue{Step: task.Key})
-		if b.player.NeedsOrder(task) {
-			batch.Limit = 1
-		}
-	}
-	raceKey := engine.Below(key, "first-failure")
+	batch.Limit = b.player.MeetBatch(batch)
+	raceKey := local.FirstFailureKey(key)
 	if err := b.raced(key, raceKey); err != nil {
 		return nil, err
 	}
 	f := b.newFork(batch)
-	switch f.schedule(); {
-	case f.First != nil && (f.stop == nil || errors.Is(f.stop, errRenew)):
+	f.schedule()
+	if f.First != nil && (f.Stop == nil || errors.Is(f.Stop, errRenew)) {
 		return nil, b.endRace(key, raceKey, f.First)
-	case f.stop != nil:
-		return nil, f.stop
-	case len(f.blocked) > 0:
-		all := &waiting{}
-		for _, i := range slices.Sorted(maps.Keys(f.blocked)) {
-			all.keys, all.locks = append(all.keys, f.blocked[i].keys...), append(all.locks, f.blocked[i].locks...)
-		}
-		return nil, all
-	default:
-		return f.Outcomes, nil
 	}
+	return f.Result()
 }
 
 type fork struct {
 	local.Agenda
 	host    *branch
 	running int     // slots that are taken
-	alone   bool    // the task that was started last shares its time with none
 	lends   bool    // its tasks go to child workflows
 	loans   []*loan // those that are under way, oldest first
 	freed   int     // counts the times that slots have come free
-
-	blocked map[int]*waiting
-	stop    error
 }
 
 func (b *branch) newFork(batch engine.Batch) *fork {
 	inner := *b
 	inner.scope = b.scope.inner(b.scope.ctx)
-	return &fork{Agenda: local.NewAgenda(batch), host: &inner, lends: b.mayLend(batch), blocked: map[int]*waiting{}}
+	return &fork{Agenda: local.NewAgenda(batch), host: &inner, lends: b.mayLend(batch)}
 }
 
 // schedule runs the batch until no task is running and none can start.
@@ -71,7 +49,7 @@ func (f *fork) schedule() {
 	for checked := -1; ; {
 		freed, changes := f.freed, b.changes
 		if changes != checked {
-			f.unblock()
+			f.Unblock(b.unblocked)
 			checked = changes
 		}
 		if f.fill(); f.running == 0 && freed == f.freed && changes == b.changes {
@@ -83,41 +61,30 @@ func (f *fork) schedule() {
 
 func (f *fork) free(slots int) { f.running, f.freed = f.running-slots, f.freed+1 }
 
-func (f *fork) unblock() {
-	for i, blocked := range f.blocked { // in any order, since the agenda sorts them
-		if f.host.unblocked(blocked) {
-			delete(f.blocked, i)
-			f.Put(i)
-		}
-	}
-}
-
 // fill starts tasks until every slot is taken.
 func (f *fork) fill() {
-	for f.Ready() && f.First == nil && f.stop == nil {
-		i := f.Next()
-		rec := f.host.Records[f.Tasks[i].Key]
+	for f.Ready() {
+		rec := f.host.Records[f.Tasks[f.Next()].Key]
 		if rec.Outcome != nil {
 			f.settle(f.Take(), *rec.Outcome, nil)
 			continue
 		}
-		if f.running >= f.Limit || f.running > 0 && (f.alone || f.Tasks[i].Alone) {
+		if !f.Fits(f.running) {
 			return
 		}
-		if f.stop = f.host.scope.stopped(); f.stop != nil {
+		if f.Stop = f.host.scope.stopped(); f.Stop != nil {
 			return
 		}
 		switch {
 		case f.lends && !rec.Kept:
 			f.lend()
 		case f.running < mostFlying || f.lends:
-			f.alone = f.Tasks[i].Alone
-			f.start(f.Take())
+			f.start(f.Start())
 		default:
 			return
 		}
 	}
-	if f.First == nil && f.stop == nil {
+	if f.First == nil && f.Stop == nil {
 		f.lendSpareSlots()
 	}
 }
@@ -149,24 +116,24 @@ func (f *fork) start(i int) {
 }
 
 func (f *fork) settle(i int, outcome engine.Outcome, err error) {
-	blocked, isBlocked := errors.AsType[*waiting](err)
+	blocked, isBlocked := errors.AsType[*local.Blocked](err)
 	switch outcome.Failure = local.Fresh(outcome.Failure); {
 	case isBlocked && f.host.unblocked(blocked): // while it unwound
 		f.Put(i)
 	case isBlocked:
-		f.blocked[i] = blocked
+		f.Blocked[i] = blocked
 	case err != nil:
 		f.stopFor(err)
 	default:
 		if f.End(i, outcome); f.First != nil {
-			f.host.scope.cut(errSiblingFailed)
+			f.host.scope.cut(local.ErrSiblingFailed)
 		}
 	}
 }
 
+// stopFor keeps the first reason to stop, but any other outranks a full history.
 func (f *fork) stopFor(err error) {
-	// A branch that we cancelled ourselves is no reason to stop.
-	if (f.stop == nil || errors.Is(f.stop, errRenew)) && (f.First == nil || !errors.Is(err, errSiblingFailed)) {
-		f.stop = err
+	if (f.Stop == nil || errors.Is(f.Stop, errRenew)) && !f.Caused(err) {
+		f.Stop = err
 	}
 }

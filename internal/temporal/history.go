@@ -195,7 +195,7 @@ func (c *Client) read(ctx context.Context, id, execution string, lines *[]local.
 			if n.Event != nil || n.Result != nil {
 				*lines = append(*lines, n.Line)
 			} else if n.Rest != nil && n.Rest.Redo != nil {
-				gone := local.Below(n.Rest.Redo)
+				gone := local.InsideAny(n.Rest.Redo)
 				for i, line := range *lines {
 					(*lines)[i].Superseded = line.Superseded || line.Event != nil && gone(line.Key)
 				}

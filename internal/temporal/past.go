@@ -13,7 +13,7 @@ type past []local.Line
 func (p *past) add(n note) {
 	switch {
 	case n.Rest != nil:
-		gone := local.Below(n.Rest.Redo)
+		gone := local.InsideAny(n.Rest.Redo)
 		*p = slices.DeleteFunc(*p, func(line local.Line) bool { return gone(line.Key) })
 	case n.Event != nil && (isEnd(n.Event) || n.Event.Type == engine.StepStarted || n.Event.Type == engine.FanOut):
 		*p = append(*p, n.Line)
@@ -34,7 +34,7 @@ func (p *past) underWay() (events []engine.Event) {
 			finished[line.Event.Parent]++
 		}
 	}
-	over := local.Below(ended)
+	over := local.InsideAny(ended)
 	for _, line := range *p {
 		if event := *line.Event; !over(event.Key) {
 			if event.Type == engine.FanOut {

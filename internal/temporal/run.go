@@ -73,9 +73,8 @@ type carried struct {
 
 // Reasons for which a walk stops.
 var (
-	errCancelled = errors.New("the run was cancelled")
-	errRenew     = errors.New("the history is full")
-	errResumed   = errors.New("the run goes on with other options")
+	errRenew   = errors.New("the history is full")
+	errResumed = errors.New("the run goes on with other options")
 )
 
 // run is one execution of a workflow. Temporal runs its coroutines one at a time, so it needs no lock.
@@ -97,7 +96,7 @@ type run struct {
 	pace
 	waits
 	ledger  local.Ledger
-	locks   map[string]holder
+	locks   local.Locks
 	halted  error          // why nothing more may start; what is in flight is recorded
 	flying  int            // activities and child workflows
 	sent    map[string]int // how often each activity's id has been used
@@ -112,7 +111,7 @@ func (w *Worker) newRun(ctx flow.Context, p pinned) *run {
 	if p.Version < OldestVersion || p.Version > Version {
 		panic(fmt.Sprintf("the run needs version %d of the interpreter, and this worker has %d to %d", p.Version, OldestVersion, Version))
 	}
-	r := &run{pinned: p, Clock: w.client.tuning.Clock, Spy: w.client.tuning.Spy, codec: w.client.codec, memory: newMemory(), ledger: local.NewLedger(), locks: map[string]holder{}, sent: map[string]int{}}
+	r := &run{pinned: p, Clock: w.client.tuning.Clock, Spy: w.client.tuning.Spy, codec: w.client.codec, memory: newMemory(), ledger: local.NewLedger(), locks: local.Locks{}, sent: map[string]int{}}
 	r.ctx, _ = flow.NewDisconnectedContext(ctx)
 	r.top, r.open = (*scope)(nil).inner(ctx), map[string]local.Wait{}
 	var report diag.Report
@@ -169,14 +168,14 @@ func (w *Worker) run(ctx flow.Context, input runInput) (*local.Ending, error) {
 		if errors.Is(stop, errResumed) {
 			continue
 		}
-		blocked, _ := errors.AsType[*waiting](stop)
+		blocked, _ := errors.AsType[*local.Blocked](stop)
 		ending, final := r.rest(ctx, state, stop)
 		if !final {
 			goesOn := func() bool { return r.resumed != nil || ending.Status == store.Waiting && r.unblocked(blocked) }
 			if flow.Await(ctx, goesOn) == nil {
 				continue
 			}
-			ending, _ = r.rest(ctx, state, errCancelled)
+			ending, _ = r.rest(ctx, state, local.ErrCancelled)
 		}
 		return r.close(ending)
 	}
@@ -191,7 +190,7 @@ func (r *run) unpack(c *carried) json.RawMessage {
 	r.add(c.Memory)
 	r.ledger = c.Ledger
 	for lock, step := range c.Locks {
-		r.locks[lock] = holder{step: step}
+		r.locks[lock] = local.Holder{Step: step}
 	}
 	for _, wait := range c.Waits {
 		r.openWait(wait)
@@ -234,7 +233,7 @@ func (r *run) renew(ctx flow.Context, state *engine.State, commands flow.Receive
 		r.flush(r.ctx)
 		r.makeRoom(r.ctx, size)
 		if ctx.Err() != nil {
-			return errCancelled
+			return local.ErrCancelled
 		} else if written == r.written && commands.Len() == 0 { // else an answer has come in meanwhile
 			return flow.NewContinueAsNewError(ctx, runWorkflow, input)
 		}
@@ -252,7 +251,7 @@ func (r *run) pack(state *engine.State) *carried {
 		maps.DeleteFunc(c.Ledger.Scopes, func(step string, _ local.Bill) bool { return !needed(step + "/") })
 	}
 	for lock, h := range r.locks {
-		c.Locks[lock] = h.step
+		c.Locks[lock] = h.Step
 	}
 	for _, key := range slices.Sorted(maps.Keys(r.open)) {
 		c.Waits = append(c.Waits, r.open[key])
@@ -265,34 +264,25 @@ func (r *run) rest(ctx flow.Context, state *engine.State, stop error) (ending lo
 	if stop == nil {
 		_, stop = r.measure(r.ctx, "the run's result", local.Encode(state.Ending))
 	}
-	blocked, isBlocked := errors.AsType[*waiting](stop)
-	if isBlocked && len(blocked.keys) == 0 {
-		isBlocked, stop = false, engine.Failf(engine.Limit, "steps wait for each other's locks; take nested locks in the same order everywhere")
+	blocked, isBlocked := errors.AsType[*local.Blocked](stop)
+	if isBlocked && len(blocked.Keys) == 0 {
+		isBlocked, stop = false, local.Deadlock()
 	}
 	failure, failed := errors.AsType[*engine.Failure](stop)
-	refusal, refused := errors.AsType[*effect.Refusal](stop)
-
-	ending.Status = store.Failed
+	ending, known := local.EndingOf(state, stop)
 	n := &rest{}
 	switch {
 	case stop == nil:
-		ending.Output, ending.Error, ending.ExitCode, final = state.Ending.Output, state.Ending.Failure, state.Ending.ExitCode, true
-		if ending.Error == nil {
-			ending.Status = store.Completed
-		}
+		final = true
 	case ctx.Err() != nil:
-		ending.Status, final = store.Cancelled, true
+		ending, final = local.Ending{Status: store.Cancelled}, true
 		r.tidy()
 	case isBlocked:
-		ending.Status, n.First = store.Waiting, blocked.keys[0]
+		n.First = blocked.Keys[0]
 	case failed:
-		ending.Error, n.Redo = failure.Brief(), failure.Redo
+		n.Redo = failure.Redo
 		r.supersede(failure.Redo)
-	case refused:
-		if ending.Error = engine.Failf(refusal.Kind, "%s", refusal.Message); refusal.Paused {
-			ending.Status = store.Paused
-		}
-	default:
+	case !known:
 		ending.Error = engine.Failf(engine.ProviderError, "%v", stop)
 	}
 	if final || failed {

@@ -2,7 +2,6 @@ package temporal
 
 import (
 	"errors"
-	"slices"
 	"time"
 
 	flow "go.temporal.io/sdk/workflow"
@@ -42,7 +41,7 @@ func (s *scope) stopped() (cause error) {
 		if s.cause != nil {
 			cause = s.cause
 		} else if s.outer == nil && s.ctx.Err() != nil {
-			cause = errCancelled
+			cause = local.ErrCancelled
 		}
 	}
 	return cause
@@ -57,24 +56,17 @@ func (s *scope) startClocks() {
 	}
 }
 
-type budget struct {
-	scope string
-	engine.Limits
-}
-
 // Within implements engine.Host.
 func (b *branch) Within(key string, limits engine.Limits, body func(engine.Host) error) error {
 	if limits.Lock != "" {
 		return b.locked(key, limits.Lock, body)
 	}
-	raceKey := engine.Below(key, "timeout")
+	raceKey := engine.TimeoutKey(key)
 	if err := b.raced(key, raceKey); err != nil {
 		return err
 	}
 	inner := *b
-	if limits.USD > 0 || limits.Tokens > 0 {
-		inner.budgets = append(slices.Clip(b.budgets), budget{key, limits})
-	}
+	inner.budgets = b.budgets.With(key, limits)
 	if limits.Time == 0 {
 		return body(&inner)
 	}
@@ -99,17 +91,37 @@ func (b *branch) Within(key string, limits engine.Limits, body func(engine.Host)
 	switch {
 	case errors.Is(err, expired):
 		delete(b.Used, key)
-		return b.endRace(key, raceKey, engine.Failf(engine.Timeout, "timed out after %s (%s)", limits.Time, limits.Setting))
-	case isStop(err) && !started.IsZero():
+		return b.endRace(key, raceKey, local.TimedOut(limits))
+	case local.IsStop(err) && !started.IsZero():
 		b.Used[key] += b.Clock.Now(b.ctx).Sub(started)
-	case !isStop(err):
+	case !local.IsStop(err):
 		delete(b.Used, key)
 	}
 	return err
 }
 
-// isStop reports whether an error leaves work half done, to be walked again.
-func isStop(err error) bool { return err != nil && !errors.As(err, new(*engine.Failure)) }
+// locked runs the step at key once it holds a lock. While the holder works, a contender waits
+// where it is; once the holder is only waiting itself, the contender unwinds too.
+func (b *branch) locked(key, name string, body func(engine.Host) error) error {
+	lock, held := b.held.With(name, key)
+	inner := *b
+	inner.held = held
+	if local.Ended(b.Emitted, key) {
+		return body(&inner) // it is only walked again
+	}
+	if !b.locks.Free(lock) && b.locks[lock].Step != key && len(b.held) == 0 { // two holders must not sit waiting for each other
+		if err := b.await(func() bool { return !b.locks[lock].Active }); err != nil {
+			return err
+		}
+	}
+	if b.slice != nil || !b.locks.Take(lock, key) { // only the run itself knows who holds what
+		return &local.Blocked{Locks: []string{lock}}
+	}
+	err := body(&inner)
+	b.locks.Leave(lock, err)
+	b.changes++
+	return err
+}
 
 // raced returns the recorded failure that cut the work below scope short, if there is one.
 func (b *branch) raced(scope, key string) error {
@@ -117,11 +129,7 @@ func (b *branch) raced(scope, key string) error {
 	if failure == nil {
 		return nil
 	}
-	for _, step := range b.Begun {
-		if engine.Inside(step, scope) {
-			b.player.Meet(engine.Cue{Step: step})
-		}
-	}
+	b.player.MeetInside(scope, b.Begun)
 	return local.Fresh(failure)
 }
 
@@ -131,6 +139,7 @@ func (b *branch) endRace(scope, key string, failure *engine.Failure) error {
 	failure.Redo = append(failure.Redo, key)
 	b.Records[key] = record{Race: failure}
 	b.closeWaits(scope)
-	b.release(scope)
+	b.locks.Release(scope)
+	b.changes++
 	return local.Fresh(failure)
 }

@@ -69,7 +69,7 @@ func (f *fork) lend() {
 	slots := min(f.Limit-f.running, slotsPerSlice)
 	most := min(f.host.Wide, (len(f.Tasks)*slots+f.Limit-1)/f.Limit) // no more than its slots' share
 	var lent, ours []int
-	for f.Ready() && len(lent) < most {
+	for f.Queued() && len(lent) < most {
 		i := f.Take()
 		if _, known := f.host.Records[f.Tasks[i].Key]; known {
 			ours = append(ours, i)
@@ -120,7 +120,7 @@ func (f *fork) runSlice(b *branch, batch engine.Batch, l *loan) error {
 	for _, task := range batch.Tasks {
 		keys = append(keys, task.Key)
 	}
-	theirs := local.Below(keys)
+	theirs := local.InsideAny(keys)
 	input := local.Encode(sliceInput{b.pinned, batch, b.only(theirs), filter(b.ledger.Scopes, theirs)})
 	size, err := b.measure(b.here, "", input)
 	if err != nil { // what the tasks see is too large to send, so they stay here
@@ -194,11 +194,11 @@ func (w *Worker) slice(ctx flow.Context, input sliceInput) (json.RawMessage, err
 	flow.Go(r.ctx, f.takeSlots)
 	flow.Go(r.ctx, f.giveSlotsBack)
 	f.schedule()
-	for i := range f.blocked {
+	for i := range f.Blocked {
 		r.Records[f.Tasks[i].Key] = record{Kept: true}
 	}
-	if stop := cmp.Or(r.halted, f.stop); !errors.As(stop, &r.slice.Refusal) && f.stop != nil && ctx.Err() == nil && !errors.Is(f.stop, errRenew) {
-		r.slice.Refusal = &effect.Refusal{Kind: engine.ProviderError, Message: f.stop.Error()}
+	if stop := cmp.Or(r.halted, f.Stop); !errors.As(stop, &r.slice.Refusal) && f.Stop != nil && ctx.Err() == nil && !errors.Is(f.Stop, errRenew) {
+		r.slice.Refusal = &effect.Refusal{Kind: engine.ProviderError, Message: f.Stop.Error()}
 	}
 	r.dropLargeOutcomes()
 	r.slice.Memory = r.only(r.needed(nil))
@@ -226,8 +226,8 @@ func (f *fork) takeSlots(ctx flow.Context) {
 // since the run does not know yet that it must start nothing more.
 func (f *fork) giveSlotsBack(ctx flow.Context) {
 	idle := func() bool {
-		stop := cmp.Or(f.host.mayStart(), f.stop)
-		return f.running > 0 && f.running < f.Limit && (stop == nil && !f.Ready() || errors.Is(stop, errRenew))
+		stop := cmp.Or(f.host.mayStart(), f.Stop)
+		return f.running > 0 && f.running < f.Limit && (stop == nil && !f.Queued() || errors.Is(stop, errRenew))
 	}
 	for flow.Await(ctx, idle) == nil {
 		back := handback{Slots: f.Limit - f.running}

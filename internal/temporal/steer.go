@@ -27,9 +27,9 @@ func (c *Client) Start(ctx context.Context, job local.Job) (local.Ending, error)
 }
 
 func (c *Client) launch(ctx context.Context, job local.Job, version int) (string, error) {
-	root, id, now := job.Program.Root(), job.Spec.RunID, time.Now()
-	input := runInput{pinned: pinned{version, c.tuning.Sizes, job.Spec}}
-	input.Summary = store.Run{ID: id, Workflow: root.Name, File: root.File, Status: store.Running, Created: now, Updated: now}
+	id, now := job.Spec.RunID, time.Now()
+	input := runInput{pinned: pinned{version, c.tuning.Sizes, job.Spec}, Summary: job.Summary()}
+	input.Summary.Status, input.Summary.Created, input.Summary.Updated = store.Running, now, now
 	if _, err := c.codec.measure(input); err != nil {
 		return "", tooLarge("the workflow with its inputs", err)
 	}
@@ -61,22 +61,22 @@ func answering(job local.Job, wait local.Wait, answer engine.Answer) command {
 	return command{Key: wait.Key, Answer: new(wait.Signed(answer)), At: time.Now()}
 }
 
-func (c *Client) steer(ctx context.Context, job local.Job, s *Standing, order command) (local.Ending, error) {
+func (c *Client) steer(ctx context.Context, job local.Job, s *Standing, sent command) (local.Ending, error) {
 	if s.closed {
 		return s.Ending, nil
 	}
-	order.ID, order.Options = rand.Text(), optionsOf(job.Spec)
-	if err := c.signal(ctx, s.Run.ID, order); err != nil {
+	sent.ID, sent.Options = rand.Text(), optionsOf(job.Spec)
+	if err := c.signal(ctx, s.Run.ID, sent); err != nil {
 		return local.Ending{}, err
 	}
-	return c.follow(ctx, job, s.execution, order)
+	return c.follow(ctx, job, s.execution, sent)
 }
 
-func (c *Client) signal(ctx context.Context, id string, order command) error {
-	if _, err := c.codec.measure(order); err != nil {
+func (c *Client) signal(ctx context.Context, id string, sent command) error {
+	if _, err := c.codec.measure(sent); err != nil {
 		return tooLarge("the answer with its options", err)
 	}
-	err := c.sdk.SignalWorkflow(ctx, id, "", commandSignal, order)
+	err := c.sdk.SignalWorkflow(ctx, id, "", commandSignal, sent)
 	if errors.As(err, new(*serviceerror.NotFound)) {
 		return nil // it has ended just now, as its history will say
 	}

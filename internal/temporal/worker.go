@@ -198,16 +198,12 @@ func (w *Worker) newRunner(ctx context.Context, choices effect.Choices) (*effect
 	if report.Failed() {
 		return nil, &report
 	}
-	literals := program.Literals
-	if len(literals) > 0 {
-		literals, _ = local.Unpinned(program)
-	}
 	scratch, err := os.MkdirTemp("", "conductor-")
 	if err != nil {
 		return nil, err
 	}
 	return effect.New(effect.Options{
-		Choices: choices, RunID: p.Spec.RunID, Program: program, Secrets: effect.Secrets(p.Spec.Bundle, w.options.Environ, literals),
+		Choices: choices, RunID: p.Spec.RunID, Program: program, Secrets: local.SecretsOf(program, w.options.Environ),
 		Environ: w.options.Environ, Tag: rand.Text(), Scratch: scratch, Home: w.options.Home, Open: w.options.Open,
 	}), nil
 }
