@@ -105,3 +105,10 @@ func TestACopiedFindingShowsAlike(t *testing.T) {
 		t.Errorf("got\n%s\nwant\n%s", &to, &from)
 	}
 }
+
+func TestAFindingMayHaveNoPlace(t *testing.T) {
+	var r Report
+	if r.Errorf(Pos{}, "rule", "wrong"); r.Error() != "wrong [rule]" {
+		t.Errorf("got %q", r.Error())
+	}
+}

@@ -20,11 +20,13 @@ func (r *Report) Show(findings []Finding) string {
 	lines := map[string][]string{}
 	characters := map[Pos][]rune{} // of each line, which in JSON may be the whole file
 	for _, f := range findings[:min(len(findings), mostShown)] {
-		label := ""
-		if f.Severity == Warning {
-			label = "warning: "
+		if place := f.String(); place != "" {
+			b.WriteString(place + ": ")
 		}
-		fmt.Fprintf(&b, "%s: %s%s [%s]\n", f.Pos, label, f.Message, f.Rule)
+		if f.Severity == Warning {
+			b.WriteString("warning: ")
+		}
+		fmt.Fprintf(&b, "%s [%s]\n", f.Message, f.Rule)
 		if _, split := lines[f.File]; !split && f.Line > 0 {
 			lines[f.File] = strings.Split(r.Sources[f.File], "\n")
 		}
