@@ -169,7 +169,7 @@ func (f *follower) tail(ctx context.Context, id, execution string) {
 
 // lookForWorkers warns each time that a task queue is left without any.
 func (f *follower) lookForWorkers(ctx context.Context, queue string) {
-	var served time.Time // when we last had no reason to think that it is not
+	var served time.Time // when we last saw a worker, or could not look
 	for first, warned := true, false; ; first = false {
 		switch polled, err := f.lastPolled(ctx, queue); {
 		case err != nil || time.Since(polled) < longPoll:
