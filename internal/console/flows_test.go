@@ -28,7 +28,7 @@ func TestFromTemplateToApproval(t *testing.T) {
 	b.fill("#search", "no such thing")
 	b.see("#no-template", "No template matches")
 	b.fill("#search", "EXPENSE approval")
-	b.see(".template:not([hidden])", "2 agents · 2 roles · 1 channel")
+	b.see(".template:not([hidden])", "2\u00a0agents · 2\u00a0roles · 1\u00a0channel")
 	b.follow(".template:not([hidden]) a")
 	b.see(".notice", "no roles yet")
 

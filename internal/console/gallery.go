@@ -54,7 +54,7 @@ func (v *visit) card(t service.Template) templateCard {
 	var needs []string
 	for _, kind := range catalog.Kinds {
 		if n := len(t.Slots[kind]); n > 0 && kind != catalog.Texts {
-			needs = append(needs, v.t("count."+string(kind), "n", n))
+			needs = append(needs, strings.ReplaceAll(v.t("count."+string(kind), "n", n), " ", "\u00a0")) // no break after the number
 		}
 	}
 	card.Needs = strings.Join(needs, " · ")
