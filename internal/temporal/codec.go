@@ -23,7 +23,7 @@ const (
 	compressAbove  = 4 << 10
 	blobAbove      = 128 << 10 // compressed; if there is a blob folder
 	largestPayload = 1900 << 10
-	largestValue   = 1 << 30
+	largestValue   = 128 << 20 // twice the largest reply; a worker holds several copies
 )
 
 const (
@@ -112,7 +112,7 @@ func (c codec) encode(payload *commonpb.Payload) (*commonpb.Payload, error) {
 	if err != nil {
 		return nil, err
 	} else if len(plain) > largestValue {
-		return nil, errors.New("it is larger than 1 GB")
+		return nil, fmt.Errorf("it is larger than %d MiB; keep it in a file, and pass the path", largestValue>>20)
 	}
 	var packed bytes.Buffer
 	writer, _ := gzip.NewWriterLevel(&packed, gzip.BestSpeed) // the level is valid
