@@ -68,11 +68,12 @@ func (r *Runner) post(ctx context.Context, step string, with *value.Map) (config
 	address, _ := with.Get("url")
 	body, hasBody := with.Get("body")
 	text, isText := body.(string)
-	if isText {
+	switch {
+	case isText:
 		headers["Content-Type"] = "text/plain; charset=utf-8"
-	} else if hasBody {
+	case hasBody:
 		text = value.JSON(body)
-	} else {
+	default:
 		text = "{}"
 	}
 	given, _ := with.Get("headers")
