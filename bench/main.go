@@ -64,7 +64,7 @@ func compare(o options, out io.Writer) error {
 		samples := make([][]sample, len(r.contenders))
 		for run := range o.runs {
 			for i, c := range r.contenders {
-				if !c.does(w) || c.slow && run > 0 && samples[i][0].wall > 20*time.Second {
+				if c.slow && run > 0 && samples[i][0].wall > 20*time.Second {
 					continue
 				}
 				s, err := r.measure(c, w)
@@ -75,9 +75,6 @@ func compare(o options, out io.Writer) error {
 			}
 		}
 		for i, c := range r.contenders {
-			if !c.does(w) {
-				continue
-			}
 			s := median(samples[i])
 			if s.unfinished {
 				c.name += " (stopped)"

@@ -21,12 +21,9 @@ import (
 type contender struct {
 	name string
 	slow bool // a long run of it is measured only once, and stopped when patience ends
-	once bool // it differs from another only in how it starts, so it makes just the one call
 	// commands are run in order. Only the last is measured.
 	commands func(w work, folder string) [][]string
 }
-
-func (c contender) does(w work) bool { return !c.once || w.calls == 1 }
 
 const patience = 5 * time.Minute
 
@@ -54,12 +51,7 @@ func newRig(o options) (r *rig, err error) {
 		r.binary = filepath.Join(r.dir, "conductor.exe")
 		steps = append(steps, []string{"go", "build", "-ldflags=-s -w", "-o", r.binary, "./cmd/conductor"})
 	}
-	r.contenders = []contender{script("floor", floor), r.conductor(), {
-		name: "conductor, with a store already", once: true,
-		commands: func(w work, folder string) [][]string {
-			return append([][]string{{r.binary, "runs"}}, r.conductor().commands(w, folder)...)
-		},
-	}}
+	r.contenders = []contender{script("floor", floor), r.conductor()}
 	err = prepare(".", steps...)
 	if err == nil && o.peers {
 		err = r.installPeers()
