@@ -12,7 +12,7 @@ func (v *visit) parallel(group *workflow.Parallel) (value.Value, error) {
 	var tasks []Task
 	for i, member := range v.flow.Members(v.step) {
 		name := member.Name.Value
-		tasks = append(tasks, Task{Key: Below(v.key, name), Label: name, Member: i, Locals: v.locals})
+		tasks = append(tasks, Task{Key: memberKey(v.key, name), Label: name, Member: i, Locals: v.locals})
 	}
 	outputs, failures, err := v.gather(tasks, len(tasks), group.FailureMode, "agent_name")
 	return value.MapOf("type", "parallel", "outputs", outputs, "errors", failures), err

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -24,6 +25,18 @@ func TimeoutKey(scope string) string { return Below(scope, "timeout") }
 func numbered(key, word string, n int) string { return Below(key, word+strconv.Itoa(n)) }
 
 func stepKey(parent, name string, visit int) string { return numbered(parent, name+"#", visit) }
+
+// groupRecords are the segments under which a parallel group keeps records and events of its own.
+var groupRecords = []string{"started", "forked", "completed", "failed", "route", "lock", "write", "first-failure"}
+
+// memberKey gives a visit to a member that is named like one of those, lest it be taken for that
+// record, or superseded with it.
+func memberKey(group, name string) string {
+	if slices.Contains(groupRecords, name) {
+		return stepKey(group, name, 1)
+	}
+	return Below(group, name)
+}
 
 // labelEscapes keep a label, which a model may have written, from looking like more of the path.
 var labelEscapes = strings.NewReplacer("%", "%25", "[", "%5B", "]", "%5D")
