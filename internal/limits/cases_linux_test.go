@@ -2,119 +2,8 @@ package limits
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
-	"slices"
 	"strings"
 )
-
-func allLimits() []limit {
-	return slices.Concat(fileLimits, keyLimits(), templateLimits, runLimits, toolLimits, serviceLimits, displayLimits, temporalLimits)
-}
-
-const plain = "workflow: {name: w, entry_point: a}\nagents: [{name: a, prompt: Go}]\n"
-
-// withMetadata validates a workflow that carries any YAML.
-func (r *rig) withMetadata(yaml string) result {
-	r.write("w.yaml", "workflow: {name: w, entry_point: a, metadata: {m: "+yaml+"}}\nagents: [{name: a, prompt: Go}]\n")
-	return r.conductor("validate", "w.yaml")
-}
-
-// withInputs reads a file of inputs.
-func (r *rig) withInputs(yaml string) result {
-	r.write("in.yaml", yaml)
-	return r.run("{name: a, prompt: Go}", "--inputs", "in.yaml", "--dry-run")
-}
-
-var fileLimits = []limit{
-	{row: "The size of a file", most: 32, unit: mib, refusal: "larger than 32 MiB", attempt: func(r *rig, n int) result {
-		r.write("w.yaml", padded(plain, n))
-		return r.conductor("validate", "w.yaml")
-	}},
-	{row: "Nesting in a file", most: 200, refusal: "more than 200 levels", attempt: func(r *rig, n int) result {
-		return r.withMetadata(nested("[", "1", "]", n-3))
-	}},
-	{row: "Values in a file", most: 2_000_000, refusal: "more than 2000000 values", attempt: func(r *rig, n int) result {
-		return r.withInputs("m: [" + strings.Repeat("1,", n-3) + "]")
-	}},
-	{row: "Values in a file", most: 2_000_000, refusal: "more than 2000000 values", attempt: func(r *rig, n int) result {
-		const aliases = 1900
-		rest := n - 4 - 1001*aliases - 1000
-		return r.withInputs("m: [&a [" + strings.Repeat("1,", 1000) + "]," + strings.Repeat("*a,", aliases) + strings.Repeat("1,", rest) + "]")
-	}},
-	{row: "Commas, opening brackets", most: 4_000_000, refusal: "commas, brackets and lines", attempt: func(r *rig, n int) result {
-		if n > 4_000_000 { // as values, which would not fit under the cap
-			return r.withInputs("m: [" + strings.Repeat("1,", n-1) + "]")
-		}
-		return r.withInputs("m: '" + strings.Repeat(",", n) + "'")
-	}},
-	{row: "Files that a workflow loads", most: 5000, refusal: "at most 5000 files", attempt: func(r *rig, n int) result {
-		var list strings.Builder
-		for i := range n - 1 {
-			r.write(fmt.Sprint(i, ".txt"), "x")
-			fmt.Fprintf(&list, "!file %d.txt ,\n ", i)
-		}
-		return r.withMetadata("[" + list.String() + "]")
-	}},
-	{row: "Their size, and that of the text in their values", most: 256, unit: mib, refusal: "256 MiB", attempt: roughly(256*mib, func(r *rig, n int) result {
-		r.write("t.txt", strings.Repeat("x", mib))
-		var steps strings.Builder
-		for i := range n / mib {
-			fmt.Fprintf(&steps, "{name: s%d, type: set, value: x, description: !file t.txt },\n ", i)
-		}
-		return r.conductor("validate", "-s", r.flow("agents: [{name: a, prompt: Go},\n "+steps.String()+"]"))
-	})},
-	{row: "Their size, and that of the text in their values", most: 256, unit: mib, refusal: "at most 5000 files and 256 MiB", attempt: roughly(256*mib, func(r *rig, n int) result {
-		// A file counts when it is read and again when it is used. Reading the last passes the limit.
-		const files = 6
-		r.write("t", strings.Repeat("x", n/files/2))
-		var steps strings.Builder
-		for i := range files {
-			r.must(os.Link(filepath.Join(r.dir, "t"), filepath.Join(r.dir, fmt.Sprint(i, ".txt"))))
-			fmt.Fprintf(&steps, "{name: s%d, type: set, value: x, description: !file %[1]d.txt },\n ", i)
-		}
-		got := r.conductor("validate", r.flow("agents: ["+steps.String()+"{name: a, prompt: Go}]"))
-		if got.failed && !strings.Contains(got.output, ": 1 error, 0 warnings") {
-			r.Errorf("the limit's error does not stand alone: %.1000s", got.output)
-		}
-		return got
-	})},
-	{row: "`!file` inside `!file`", most: 32, refusal: "more than 32 levels", attempt: func(r *rig, n int) result {
-		for i := 1; i < n; i++ {
-			r.write(fmt.Sprint(i, ".yaml"), fmt.Sprintf("a: !file %d.yaml\n", i+1))
-		}
-		r.write(fmt.Sprint(n, ".yaml"), "a: 1\n")
-		return r.withMetadata("!file 1.yaml ")
-	}},
-	{row: "Files of a skill", most: 2000, refusal: "more than 2000 files", attempt: func(r *rig, n int) result {
-		for i := range n - 1 {
-			r.write(fmt.Sprint(".conductor/skills/s/", i), "x")
-		}
-		return r.compileSkill()
-	}},
-	{row: "Folders inside a skill", most: 16, refusal: "16 levels", attempt: func(r *rig, n int) result {
-		r.write(".conductor/skills/s/"+strings.Repeat("d/", n)+"file", "x")
-		return r.compileSkill()
-	}},
-	{row: "A file that `compile` edits", most: 64, unit: mib, refusal: "larger than 64 MiB", attempt: func(r *rig, n int) result {
-		r.write(".conductor/instructions/10-style.md", "Be brief.")
-		r.write("CLAUDE.md", padded("", n))
-		return r.compileSkill()
-	}},
-	{row: "Objects and arrays in a CLI's settings", most: 100_000, refusal: "more than 100000 objects", attempt: func(r *rig, n int) result {
-		r.write(".conductor/mcp.yaml", "s: {command: x}")
-		r.write(".mcp.json", `{"a": [`+strings.Repeat("[],", n-2)+`1]}`)
-		return r.compileSkill()
-	}},
-	{row: "A run's id", most: 100, refusal: "100", attempt: func(r *rig, n int) result {
-		return r.run("{name: a, type: set, value: x}", "--run-id", strings.Repeat("r", n))
-	}},
-}
-
-func (r *rig) compileSkill() result {
-	r.write(".conductor/skills/s/SKILL.md", "---\ndescription: Helps\n---\nHelp.\n")
-	return r.conductor("compile", "--target", "claude", "--dry-run")
-}
 
 func keyLimits() (limits []limit) {
 	const (
@@ -151,6 +40,9 @@ func keyLimits() (limits []limit) {
 		limit{row: "`fallbacks`", most: 3, refusal: "more than 3 fallbacks", attempt: func(r *rig, n int) result {
 			return r.validate("{name: a, prompt: p, fallbacks: [" + strings.Join([]string{"w", "x", "y", "z"}[:n], ",") + "]}")
 		}},
+		limit{row: "Digits in any other whole number", most: 15, refusal: "at most 15 digits", attempt: func(r *rig, n int) result {
+			return r.validate("{name: a, prompt: p, max_agent_iterations: " + strings.Repeat("9", n) + "}")
+		}},
 		limit{row: "A `wait`", most: 24, refusal: "at most 24h", attempt: func(r *rig, n int) result {
 			return r.validate(fmt.Sprintf("{name: a, type: wait, duration: %dh}", n))
 		}},
@@ -166,18 +58,16 @@ func rendering(format string) func(*rig, int) result {
 	return func(r *rig, n int) result { return r.render(fmt.Sprintf(format, n)) }
 }
 
-// Where the count is the renderer's own, these cases come within a tenth of it from each side.
-func roughly(most int, attempt func(*rig, int) result) func(*rig, int) result {
-	return func(r *rig, n int) result {
-		if n > most {
-			return attempt(r, most*11/10)
-		}
-		return attempt(r, most*9/10)
-	}
-}
-
 var templateLimits = []limit{
 	{row: "A template's output", most: 64, unit: mib, refusal: "longer than 64 MiB", attempt: rendering("{{ ('x' * %d) | length }}")},
+	{row: "A template's output", most: 64, unit: mib, refusal: "longer than 64 MiB", attempt: rendering("{%% set n = %d %%}{{ 'x' * (n // 2) }}{{ 'x' * (n - n // 2) }}")},
+	{row: "A template's output", most: 64, unit: mib, refusal: "larger than 64 MiB", attempt: roughly(64*mib, rendering("{{ ['x' * (%d // 8)] * 8 }}"))},
+	{row: "Nesting in a resulting value", most: 500, refusal: "more than 500 levels", attempt: roughly(500, func(r *rig, n int) result {
+		r.write("replies.yaml", `a: ['{"v": `+nested("[", "1", "]", 400)+`}']`)
+		return r.run(`{name: a, prompt: p, output: {v: {type: array}}, routes: [{to: b}]}, {name: b, type: set, value: "{{ `+nested("[", "a.output.v", "]", n-400)+` }}"}`, "--replies", "replies.yaml")
+	})},
+	{row: "Items in a list", most: 2_000_000, refusal: "more than 2000000 items", attempt: rendering("{{ ([1] * %d) | length }}")},
+	{row: "Items in a list", most: 2_000_000, refusal: "more than 2000000 items", attempt: rendering("{%% set m = {} %%}{%% for i in range(2000000) if m.setdefault(i) %%}{%% endfor %%}{{ m.setdefault(%d - 1) }}")},
 	{row: "Items in a list", most: 2_000_000, refusal: "more than 2000000 items", attempt: rendering("{{ range(%d) | list | length }}")},
 	{row: "Digits in an integer", most: 4300, refusal: "more than 4300 digits", attempt: func(r *rig, n int) result {
 		return r.render("{{ 1" + strings.Repeat("0", n-1) + " > 0 }}")
@@ -191,6 +81,9 @@ var templateLimits = []limit{
 	{row: "Nesting in a template's source", most: 500, refusal: "more than 500 levels", attempt: roughly(500, func(r *rig, n int) result {
 		return r.render("{{ 1" + strings.Repeat(" + 1", n) + " }}")
 	})},
+	{row: "Nesting in a template's source", most: 500, refusal: "more than 500 levels", attempt: roughly(500, func(r *rig, n int) result {
+		return r.render(nested("{% if true %}", "x", "{% endif %}", n))
+	})},
 	{row: "Names, symbols and tags", most: 1_000_000, refusal: "more than 1000000 names", attempt: roughly(1_000_000, func(r *rig, n int) result {
 		return r.render("{{ [" + strings.Repeat("1,", n/2) + "] | length }}")
 	})},
@@ -203,8 +96,15 @@ func (r *rig) replying(json, field string) result {
 }
 
 var runLimits = []limit{
+	{row: "A run's id", most: 100, refusal: "100", attempt: func(r *rig, n int) result {
+		return r.run("{name: a, type: set, value: x}", "--run-id", strings.Repeat("r", n))
+	}},
 	{row: "Nesting in JSON", most: 500, refusal: "500 levels", attempt: func(r *rig, n int) result {
 		return r.replying(nested("[", "1", "]", n-1), "type: array")
+	}},
+	{row: "Nesting in JSON", most: 500, refusal: "500 levels", attempt: func(r *rig, n int) result {
+		r.write("out", `{"v": `+nested("[", "1", "]", n-1)+"}")
+		return r.run("{name: a, type: script, command: cat, args: [out], output: {v: {type: array}}}")
 	}},
 	{row: "Digits in a number in JSON", most: 4300, refusal: "4300 digits", attempt: func(r *rig, n int) result {
 		return r.replying(strings.Repeat("1", n), "type: integer")
@@ -212,6 +112,14 @@ var runLimits = []limit{
 	{row: "A program's stdout", most: 16, unit: mib, refusal: "more than is kept", gentle: true, attempt: func(r *rig, n int) result {
 		r.write("out", strings.Repeat("x", n))
 		return r.run("{name: a, type: script, command: cat, args: [out]}")
+	}},
+	{row: "A program's stdout", most: 16, unit: mib, refusal: "more than is kept", gentle: true, attempt: func(r *rig, n int) result {
+		r.write("out", strings.Repeat("x", n))
+		return r.run("{name: a, type: script, command: sh, args: [-c, 'cat out >&2']}")
+	}},
+	{row: "What a guardrail's command", most: 8000, refusal: cut, gentle: true, attempt: func(r *rig, n int) result {
+		r.write("out", strings.Repeat("Z", n))
+		return r.kept(longestRun(r.run("{name: a, prompt: p, guardrails: [{command: sh, args: [-c, 'cat out; false'], on_fail: fail}]}", "-p", "mock").output), n)
 	}},
 	{row: "One match of a `pattern`", most: 2, refusal: "more than 2s", attempt: func(r *rig, n int) result {
 		text := map[bool]string{false: "aaaa", true: strings.Repeat("a", 60) + "b"}[n > 2]
@@ -228,6 +136,10 @@ var runLimits = []limit{
 	{row: "Visits of one gate", most: 10_000, refusal: "without end", attempt: func(r *rig, n int) result {
 		r.write("replies.yaml", "a: ["+strings.Repeat("again, ", n-1)+"done]")
 		return r.run("{name: a, type: human_gate, prompt: p, options: [{label: Again, value: again, route: a}, {label: Done, value: done, route: $end}]}", "--replies", "replies.yaml")
+	}},
+	{row: "Rounds of one review", most: 100, refusal: "without end", attempt: func(r *rig, n int) result {
+		r.write("replies.yaml", "a: [x]\na.review: ["+strings.Repeat("{choice: send_back, text: Again}, ", n-1)+"accept]")
+		return r.run("{name: a, prompt: p, guardrails: [{matches: never, on_fail: human}]}", "--replies", "replies.yaml")
 	}},
 	{row: "A message in a transcript", most: 1, unit: mib, refusal: cut, gentle: true, attempt: func(r *rig, n int) result {
 		half := strings.Repeat(" ", mib/2-len("startmid"))

@@ -2,12 +2,14 @@ package limits
 
 import (
 	"bufio"
+	"bytes"
 	"fmt"
 	"io"
 	"math"
 	"net/http"
 	"os"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -94,4 +96,34 @@ func (r *rig) onTerminal(prompt string) result {
 		}
 	}
 	return result{drawn.String(), true}
+}
+
+var displayTrials = []trial{
+	{row: "Spans that wait", figure: "65536", try: func(r *rig) {
+		// The collector takes nothing until the spans are made. The run then goes round until one of its last has come.
+		const queue, made = 65_536, 70_000
+		var spans, last atomic.Int64
+		release := make(chan struct{})
+		collector := r.serve(func(_ http.ResponseWriter, request *http.Request) {
+			body, _ := io.ReadAll(request.Body)
+			select {
+			case <-release:
+			case <-request.Context().Done():
+			}
+			spans.Add(int64(bytes.Count(body, []byte("/many"))))
+			last.Add(int64(bytes.Count(body, []byte("again#"))))
+		})
+		open := sync.OnceFunc(func() { close(release) })
+		poll := r.serve(func(w http.ResponseWriter, _ *http.Request) {
+			open()
+			time.Sleep(100 * time.Millisecond)
+			fmt.Fprint(w, last.Load())
+		})
+		r.env = append(r.env, "OTEL_EXPORTER_OTLP_ENDPOINT="+collector, "OTEL_BSP_SCHEDULE_DELAY=20", "OTEL_BSP_EXPORT_TIMEOUT=600000", "OTEL_EXPORTER_OTLP_TIMEOUT=600000")
+		r.succeed(r.run(fmt.Sprintf(`{name: a, type: for_each, source: "{{ range(%d) | list }}", as: i, agent: {name: many, type: set, value: x}, routes: [{to: again}]},
+ {name: again, type: action, action: webhook.post, with: {url: %q, body: x}, routes: [{to: again, when: "again.output.text == '0'"}, {to: $end}]}`, made, poll), "--max-iterations", "1000000"))
+		if got := spans.Load(); got < queue || got > queue+512 { // one batch was under way
+			r.Errorf("%d of %d spans came", got, made)
+		}
+	}},
 }

@@ -1,3 +1,3 @@
-// Package limits holds no code. Its tests try the limits of docs/limits.md on the real binary, at
-// each limit and just past it, with caps on memory and processor time.
+// Package limits holds no code. Its tests try every limit of docs/limits.md on the real binary, with
+// caps on memory and processor time.
 package limits

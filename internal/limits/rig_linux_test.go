@@ -2,14 +2,16 @@ package limits
 
 import (
 	"bytes"
-	"flag"
+	"cmp"
+	"context"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strconv"
 	"strings"
+	"syscall"
 	"testing"
+	"time"
 )
 
 // The caps on each process. Processor time, unlike the clock's, does not grow on a busy machine.
@@ -18,22 +20,11 @@ const (
 	timeCap   = 60   // seconds
 )
 
-const (
-	kib = 1 << 10
-	mib = 1 << 20
-)
+// patience is how long a case waits for what must happen, even on a very busy machine.
+const patience = 8 * time.Minute
 
-var given = flag.String("conductor", "", "the absolute path of the binary to try (default: build this checkout's)")
-
-// limit is a case: its attempt must work with the size most, and be refused with one more.
-type limit struct {
-	row     string // how its row in the manual starts
-	most    int
-	unit    int    // of most, where that is not one
-	refusal string // what is printed past the limit
-	gentle  bool   // past the limit something is cut, and the command still succeeds
-	attempt func(r *rig, n int) result
-}
+// home is conductor's own folder.
+const home = "home/.local/state/conductor/"
 
 type result struct {
 	output string
@@ -46,47 +37,16 @@ type rig struct {
 	binary, dir string
 	env         []string
 	stdin       string
+	ctx         context.Context // ends early if a command in the background fails
+	fail        context.CancelCauseFunc
+	serving     *exec.Cmd // the server, if one was started
+	address     string    // and its host and port
 }
 
-func TestLimits(t *testing.T) {
-	if testing.Short() {
-		t.Skip("it builds conductor, and gives it large files")
-	}
-	binary := *given
-	if binary == "" {
-		binary = filepath.Join(t.TempDir(), "conductor")
-		if out, err := exec.Command("go", "build", "-ldflags=-s -w", "-o", binary, "../../cmd/conductor").CombinedOutput(); err != nil {
-			t.Fatalf("%v\n%s", err, out)
-		}
-	}
-	for _, l := range allLimits() {
-		t.Run(l.row, func(t *testing.T) {
-			t.Parallel()
-			size := l.most * max(l.unit, 1)
-			at := l.attempt(&rig{T: t, binary: binary, dir: t.TempDir()}, size)
-			if at.failed || strings.Contains(at.output, l.refusal) {
-				t.Errorf("at the limit: %.1000s", at.output)
-			}
-			past := l.attempt(&rig{T: t, binary: binary, dir: t.TempDir()}, size+1)
-			if past.failed == l.gentle || !strings.Contains(past.output, l.refusal) || past.failed && len(past.output) > 8*kib {
-				t.Errorf("past the limit, want %q in a short message; got %d bytes: %.1000s", l.refusal, len(past.output), past.output)
-			}
-		})
-	}
-}
-
-func TestTheManualStatesWhatIsTried(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/limits.md")
+func (r *rig) must(err error) {
+	r.Helper()
 	if err != nil {
-		t.Fatal(err)
-	}
-	for _, l := range allLimits() {
-		want := strconv.Itoa(l.most) + map[int]string{kib: " KiB", mib: " MiB"}[l.unit]
-		_, row, _ := strings.Cut(string(manual), "| "+l.row)
-		row, _, _ = strings.Cut(row, "\n")
-		if cells := strings.Split(strings.ReplaceAll(row, ",", ""), " | "); len(cells) < 2 || !strings.Contains(" "+cells[1]+" ", " "+want+" ") {
-			t.Errorf("no row %q gives %s", l.row, want)
-		}
+		r.Fatal(err)
 	}
 }
 
@@ -100,11 +60,19 @@ func (r *rig) write(name, content string) {
 	}
 }
 
+// standIn puts a shell script on the PATH in place of a program.
+func (r *rig) standIn(program, script string) {
+	syscall.ForkLock.RLock() // a child that inherited the open file would make it "busy"
+	defer syscall.ForkLock.RUnlock()
+	r.write("bin/"+program, "#!/bin/sh\n"+script)
+	r.must(os.Chmod(filepath.Join(r.dir, "bin", program), 0o700))
+}
+
 func (r *rig) command(args ...string) *exec.Cmd {
 	capped := fmt.Sprintf(`ulimit -d %d && ulimit -t %d && exec "$0" "$@"`, memoryCap*kib, timeCap)
-	cmd := exec.CommandContext(r.Context(), "sh", append([]string{"-c", capped, r.binary}, args...)...)
+	cmd := exec.CommandContext(r.ctx, "sh", append([]string{"-c", capped, r.binary}, args...)...)
 	cmd.Dir = r.dir
-	cmd.Env = append([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + filepath.Join(r.dir, "home"), "GOMAXPROCS=2"}, r.env...)
+	cmd.Env = append([]string{"PATH=" + r.dir + "/bin:" + os.Getenv("PATH"), "HOME=" + r.dir + "/home", "TMPDIR=" + r.dir, "GOMAXPROCS=2"}, r.env...)
 	return cmd
 }
 
@@ -116,10 +84,16 @@ func (r *rig) conductor(args ...string) result {
 	out, err := cmd.CombinedOutput()
 	state := cmd.ProcessState
 	if state == nil || state.ExitCode() < 0 || bytes.Contains(out, []byte("\ngoroutine ")) {
-		r.Fatalf("conductor %.80q crashed, or met a cap (%v): %.300s", args, err, out)
+		r.Fatalf("conductor %.80q crashed, or met a cap (%v): %.300s", args, cmp.Or(context.Cause(r.ctx), err), out)
 	}
-	r.Logf("%.1f s of processor time", (state.UserTime() + state.SystemTime()).Seconds())
+	r.logUse(cmd)
 	return result{string(out), err != nil}
+}
+
+// logUse shows how near a command has come to the caps.
+func (r *rig) logUse(cmd *exec.Cmd) {
+	state := cmd.ProcessState
+	r.Logf("%s: %.1f s of processor time, %d MiB", cmd.Args[4], (state.UserTime() + state.SystemTime()).Seconds(), state.SysUsage().(*syscall.Rusage).Maxrss/kib)
 }
 
 // flow writes a workflow that starts at the step "a".
@@ -139,8 +113,22 @@ func (r *rig) run(steps string, flags ...string) result {
 // start starts a command that goes on until the case is over.
 func (r *rig) start(cmd *exec.Cmd) {
 	r.Helper()
+	var complaint bytes.Buffer
+	if cmd.Stderr == nil {
+		cmd.Stderr = &complaint
+	}
 	r.must(cmd.Start())
-	r.Cleanup(func() { _, _ = cmd.Process.Kill(), cmd.Wait() })
+	gone := make(chan struct{})
+	go func() {
+		defer close(gone)
+		if err := cmd.Wait(); cmd.ProcessState.ExitCode() > 0 {
+			r.fail(fmt.Errorf("conductor %.80q: %w: %.500s", cmd.Args[4:], err, &complaint))
+		}
+	}()
+	r.Cleanup(func() {
+		<-gone // the end of r.ctx kills it
+		r.logUse(cmd)
+	})
 }
 
 func (r *rig) succeed(got result) string {
@@ -149,6 +137,16 @@ func (r *rig) succeed(got result) string {
 		r.Fatalf("it failed: %.1000s", got.output)
 	}
 	return got.output
+}
+
+// until polls for something that must come about.
+func (r *rig) until(what string, holds func() bool) {
+	r.Helper()
+	for deadline := time.Now().Add(patience); !holds(); time.Sleep(100 * time.Millisecond) {
+		if r.must(context.Cause(r.ctx)); time.Now().After(deadline) {
+			r.Fatalf("gave up waiting for %s", what)
+		}
+	}
 }
 
 // cut is the refusal of the limits past which conductor leaves something out and says nothing.

@@ -2,16 +2,19 @@ package limits
 
 import (
 	"bufio"
+	"database/sql"
 	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
 	"net/http/cookiejar"
+	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
+	"sync/atomic"
+	"time"
 
-	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/conductor/conductor/internal/store"
 )
 
 var serviceLimits = []limit{
@@ -19,86 +22,142 @@ var serviceLimits = []limit{
 		body := publishing("source", plain)
 		return r.post(body + strings.Repeat(" ", n-len(body)))
 	}},
+	{row: "A request's body", most: 4, unit: mib, refusal: "that the console takes", attempt: func(r *rig, n int) result {
+		const form = "token=" + token + "&rest="
+		return r.server()(http.MethodPost, "/conductor/signin", form+strings.Repeat("x", n-len(form)))
+	}},
 	{row: "A published workflow", most: 2, unit: mib, refusal: "at most 2 MiB", attempt: func(r *rig, n int) result {
 		return r.post(publishing("source", padded(plain, n)))
 	}},
 	{row: "A name or label", most: 200, refusal: "at most 200 characters", attempt: func(r *rig, n int) result {
 		return r.post(publishing("name", strings.Repeat("é", n)))
 	}},
+	{row: "A name or label", most: 200, refusal: "at most 200 characters", attempt: func(r *rig, n int) result {
+		return r.server()(http.MethodPost, api+"/roles", `{"key": "k", "label": "`+strings.Repeat("é", n)+`"}`)
+	}},
+	{row: "An `Idempotency-Key`", most: 200, refusal: "at most 200 characters", attempt: func(r *rig, n int) result {
+		r.publish(r.server(), plain)
+		request := r.request(http.MethodPost, api+"/w/runs", "{}")
+		request.Header.Set("Idempotency-Key", strings.Repeat("k", n))
+		return r.do(http.DefaultClient, request)
+	}},
 	{row: "A description", most: 20_000, refusal: "at most 20000 characters", attempt: func(r *rig, n int) result {
 		return r.post(publishing("description", strings.Repeat("é", n)))
+	}},
+	{row: "A description", most: 20_000, refusal: "at most 20000 characters", attempt: func(r *rig, n int) result {
+		send := r.server()
+		r.publish(send, asking)
+		r.startRun(send)
+		var inbox struct{ Awaits []struct{ ID string } }
+		r.until("the question", func() bool {
+			r.must(json.Unmarshal([]byte(r.succeed(send(http.MethodGet, api+"/awaits/pending?all=true", ""))), &inbox))
+			return len(inbox.Awaits) > 0
+		})
+		return send(http.MethodPost, api+"/awaits/"+inbox.Awaits[0].ID+"/respond", `{"choice": "v", "text": "`+strings.Repeat("é", n)+`"}`)
+	}},
+	{row: "A user's name", most: 64, refusal: "1 to 64", attempt: func(r *rig, n int) result {
+		return r.server()(http.MethodPost, api+"/roles", `{"key": "`+strings.Repeat("k", n)+`"}`)
 	}},
 	{row: "A user's name", most: 64, refusal: "1 to 64", attempt: func(r *rig, n int) result {
 		return r.conductor("users", "add", strings.Repeat("u", n))
 	}},
 	{row: "`max_runs`", most: 10_000, refusal: "10000, not", attempt: func(r *rig, n int) result {
-		r.write("home/.local/state/conductor/config.yaml", fmt.Sprintf("{server: {max_runs: %d}, actions: {nothing: {command: 'true'}}}", n))
+		r.write(home+"config.yaml", fmt.Sprintf("{server: {max_runs: %d}, actions: {nothing: {command: 'true'}}}", n))
 		return r.run("{name: a, type: action, action: nothing}")
-	}},
-	{row: "A played step's output", most: 1, unit: mib, refusal: "up to 1 MiB", attempt: func(r *rig, n int) result {
-		return r.play()("step_submit", "key", "a#1/turn1/try1", "output", strings.Repeat("x", n))
-	}},
-	{row: "An entry of shared state", most: 64, unit: kib, refusal: "up to 64 KiB", attempt: func(r *rig, n int) result {
-		return r.play()("state_put", "kind", "notes", "value", strings.Repeat("x", n-len(`""`)))
-	}},
-	{row: "Its kind or group", most: 200, refusal: "up to 200 bytes", attempt: func(r *rig, n int) result {
-		return r.play()("state_put", "kind", strings.Repeat("k", n), "value", "x")
-	}},
-	{row: "Entries of a run", most: 1000, refusal: "1000 entries", attempt: func(r *rig, n int) (last result) {
-		call := r.play()
-		for i := range n {
-			last = call("state_put", "kind", fmt.Sprint("k", i), "value", "x")
-		}
-		return last
-	}},
-	{row: "What one result lists", most: 32, refusal: cut, gentle: true, attempt: func(r *rig, n int) result {
-		return r.listed(r.playing("workflow: {name: w, entry_point: a}\nagents: ["+fanOut(n)+"]")("run_get"), "steps", n)
-	}},
-	{row: "What one result lists", most: 100, refusal: cut, gentle: true, attempt: func(r *rig, n int) result {
-		call := r.play()
-		for i := range n {
-			r.succeed(call("state_put", "kind", fmt.Sprint("k", i), "value", "x"))
-		}
-		return r.listed(call("state_get"), "entries", n)
-	}},
-	{row: "What one result lists", most: 20, refusal: cut, gentle: true, attempt: func(r *rig, n int) result {
-		call := r.play()
-		for range n - 1 {
-			r.succeed(call("run_start", "workflow", "w.yaml", "play", true))
-		}
-		return r.listed(call("run_list"), "runs", n)
-	}},
-	{row: "Messages that one search", most: 50, refusal: "up to 50", attempt: func(r *rig, n int) result {
-		return r.play()("history_search", "text", "word", "limit", n)
-	}},
-	{row: "The value of a slot", most: 1, unit: mib, refusal: "at most 1 MiB", attempt: func(r *rig, n int) result {
-		r.template("t")
-		return r.server()(http.MethodPost, api+"/templates/t/resolve", `{"mapping": {"text": {"k": "`+strings.Repeat("x", n)+`"}}}`)
-	}},
-	{row: "The id of a template", most: 64, refusal: "up to 64", attempt: func(r *rig, n int) result {
-		id := strings.Repeat("t", n)
-		r.template(id)
-		return r.conductor("init", "new", "--template", id, "--slot", "text.k=x")
 	}},
 	{row: "A workflow's slug", most: 64, refusal: "1 to 64", attempt: func(r *rig, n int) result {
 		return r.post(publishing("slug", strings.Repeat("w", n)))
 	}},
 	{row: "Mistakes that a refusal lists", most: 200, refusal: cut, gentle: true, attempt: func(r *rig, n int) result {
-		source := plain
-		for i := range n {
-			source += fmt.Sprintf("unknown%d: 1\n", i)
+		return r.kept(strings.Count(r.post(publishing("source", mistaken(n))).output, `"severity"`), n)
+	}},
+	{row: "`max_runs`", most: 32, refusal: cut, gentle: true, attempt: func(r *rig, n int) result {
+		var calls atomic.Int64
+		send := r.serverWith(func(w http.ResponseWriter, request *http.Request) {
+			calls.Add(1)
+			silent(w, request)
+		})
+		r.publish(send, plain)
+		for range n {
+			r.startRun(send)
 		}
-		return r.kept(strings.Count(r.post(publishing("source", source)).output, `"severity"`), n)
+		r.until("the runs", func() bool { return calls.Load() >= 32 })
+		time.Sleep(2 * time.Second) // in which one too many would start
+		return r.kept(int(calls.Load()), n)
 	}},
 	{row: "One page of a list", most: 500, refusal: cut, gentle: true, attempt: func(r *rig, n int) result {
+		return r.paging(n, fmt.Sprint("?limit=", n))
+	}},
+	{row: "One page of a list", most: 50, refusal: cut, gentle: true, attempt: func(r *rig, n int) result {
+		return r.paging(n, "")
+	}},
+	{row: "A prompt in a message to Slack or Teams", most: 2990, refusal: cut, gentle: true, attempt: posting("slack")},
+	{row: "A prompt in a message to Slack or Teams", most: 2990, refusal: cut, gentle: true, attempt: posting("teams")},
+	{row: "A login to the console", most: 7, unit: day, refusal: `name="token"`, gentle: true, attempt: func(r *rig, n int) result {
 		send := r.server()
-		r.succeed(send(http.MethodPost, api, `{"slug": "w", "enable": true, "source": "{workflow: {name: w, entry_point: a}, agents: [{name: a, type: set, value: x}]}"}`))
-		for range n {
-			r.succeed(send(http.MethodPost, api+"/w/runs", "{}"))
-		}
-		return r.listed(send(http.MethodGet, fmt.Sprint(api, "/runs?limit=", n), ""), "runs", n)
+		r.succeed(send(http.MethodPost, "/conductor/signin", "token="+token))
+		_, err := r.database().Exec("UPDATE sessions SET expires = expires - ?", age(n, 7*day).Milliseconds())
+		r.must(err)
+		return send(http.MethodGet, "/conductor/runs", "")
+	}},
+	{row: "A tick of `cron`", most: 5, unit: minute, refusal: cut, gentle: true, attempt: func(r *rig, n int) result {
+		send, db := r.server(), r.database()
+		r.publish(send, strings.Replace(plain, "}", ", triggers: [{cron: '0 0 29 2 *'}]}", 1))
+		_, err := db.Exec("UPDATE triggers SET next = ?", time.Now().Add(-age(n, 5*minute)).UnixMilli())
+		r.must(err)
+		r.until("the schedule to move on", func() bool {
+			var next int64
+			r.must(db.QueryRow("SELECT next FROM triggers").Scan(&next))
+			return next > time.Now().UnixMilli()
+		})
+		return r.listed(send(http.MethodGet, api+"/runs", ""), "runs", 1)
 	}},
 }
+
+// age is how old a record is made for n seconds. At the limit it leaves the case a minute to finish in.
+func age(n, most int) time.Duration {
+	if n == most {
+		n -= minute
+	}
+	return time.Duration(n) * time.Second
+}
+
+// database opens the store behind a server's back.
+func (r *rig) database() *sql.DB {
+	db, err := sql.Open("sqlite", filepath.Join(r.dir, home, store.FileName)+"?_pragma=busy_timeout(60000)")
+	r.must(err)
+	r.Cleanup(func() { db.Close() })
+	return db
+}
+
+// paging makes n runs, and lists them.
+func (r *rig) paging(n int, query string) result {
+	send := r.server()
+	r.publish(send, "{workflow: {name: w, entry_point: a}, agents: [{name: a, type: set, value: x}]}")
+	for range n {
+		r.startRun(send)
+	}
+	return r.listed(send(http.MethodGet, api+"/runs"+query, ""), "runs", n)
+}
+
+// posting has a gate tell a channel of some type.
+func posting(kind string) func(*rig, int) result {
+	return func(r *rig, n int) result {
+		var longest atomic.Int64
+		r.write(home+"config.yaml", fmt.Sprintf("channels: {c: {type: %s, url: %q}}", kind, r.serve(func(_ http.ResponseWriter, request *http.Request) {
+			body, _ := io.ReadAll(request.Body)
+			longest.Store(int64(longestRun(string(body))))
+		})))
+		send := r.server()
+		r.publish(send, "workflow: {name: w, entry_point: a}\nagents: ["+gate(strings.Repeat("Z", n)+", channel: c")+"]")
+		r.startRun(send)
+		r.until("the message", func() bool { return longest.Load() > 0 })
+		return r.kept(int(longest.Load()), n)
+	}
+}
+
+// asking is a workflow that waits for the choice "v", with a text.
+const asking = "workflow: {name: w, entry_point: a}\nagents: [{name: a, type: human_gate, prompt: p, options: [{label: l, value: v, route: $end, prompt_for: why}]}]"
 
 // fanOut is a step that asks a model n times at once.
 func fanOut(n int) string {
@@ -112,57 +171,76 @@ func publishing(field, text string) string {
 	return string(body)
 }
 
-func (r *rig) must(err error) {
-	r.Helper()
-	if err != nil {
-		r.Fatal(err)
-	}
-}
-
 const (
 	token = "a-token-that-is-long-enough-for-a-test"
 	api   = "/api/v1/operator/conductors"
 )
 
-// server starts a server, and returns a way to send it requests as its administrator.
-func (r *rig) server() func(method, path, body string) result {
+// sender sends a server requests as its administrator.
+type sender func(method, path, body string) result
+
+func (r *rig) server() sender { return r.serveOn("mock") }
+
+// serverWith starts a server whose runs ask a model.
+func (r *rig) serverWith(model http.HandlerFunc) sender {
+	r.env = append(r.env, "OPENAI_BASE_URL="+r.serve(model), "CONDUCTOR_MODEL=m")
+	return r.serveOn("openai")
+}
+
+func (r *rig) serveOn(provider string) sender {
 	r.env = append(r.env, "CONDUCTOR_TOKEN="+token)
-	cmd := r.command("serve", "--listen", "127.0.0.1:0", "-p", "mock")
-	stderr, err := cmd.StderrPipe()
+	r.serving = r.command("serve", "--listen", "127.0.0.1:0", "-p", provider)
+	stderr, err := r.serving.StderrPipe()
 	r.must(err)
-	r.start(cmd)
-	address := ""
-	for lines := bufio.NewScanner(stderr); address == "" && lines.Scan(); {
-		address = regexp.MustCompile(`http://127\.0\.0\.1:\d+`).FindString(lines.Text())
+	r.start(r.serving)
+	for lines := bufio.NewScanner(stderr); r.address == "" && lines.Scan(); {
+		r.address = regexp.MustCompile(`127\.0\.0\.1:\d+`).FindString(lines.Text())
+	}
+	if r.address == "" {
+		r.Fatal("the server did not start")
 	}
 	go func() { _, _ = io.Copy(io.Discard, stderr) }()
 	jar, err := cookiejar.New(nil)
 	r.must(err)
 	return func(method, path, body string) result {
-		request, err := http.NewRequestWithContext(r.Context(), method, address+path, strings.NewReader(body))
-		r.must(err)
-		request.Header = http.Header{"Authorization": {"Bearer " + token}, "Content-Type": {"application/json"}}
-		if !strings.HasPrefix(path, api) {
-			request.Header = http.Header{"Content-Type": {"application/x-www-form-urlencoded"}}
-		}
-		response, err := (&http.Client{Jar: jar}).Do(request)
-		r.must(err)
-		defer response.Body.Close()
-		answer, err := io.ReadAll(response.Body)
-		r.must(err)
-		return result{string(answer), response.StatusCode >= http.StatusBadRequest}
+		return r.do(&http.Client{Jar: jar}, r.request(method, path, body))
 	}
+}
+
+func (r *rig) request(method, path, body string) *http.Request {
+	request, err := http.NewRequestWithContext(r.Context(), method, "http://"+r.address+path, strings.NewReader(body))
+	r.must(err)
+	request.Header = http.Header{"Authorization": {"Bearer " + token}, "Content-Type": {"application/json"}}
+	if !strings.HasPrefix(path, api) {
+		request.Header = http.Header{"Content-Type": {"application/x-www-form-urlencoded"}}
+	}
+	return request
+}
+
+func (r *rig) do(client *http.Client, request *http.Request) result {
+	response, err := client.Do(request)
+	r.must(err)
+	defer response.Body.Close()
+	answer, err := io.ReadAll(response.Body)
+	r.must(err)
+	return result{string(answer), response.StatusCode >= http.StatusBadRequest}
+}
+
+// publish enables a workflow with the slug "w".
+func (r *rig) publish(send sender, source string) {
+	r.Helper()
+	r.succeed(send(http.MethodPost, api, fmt.Sprintf(`{"slug": "w", "enable": true, "source": %q}`, source)))
+}
+
+// startRun starts "w", and returns the run's path.
+func (r *rig) startRun(send sender) string {
+	var started struct{ Run struct{ ID string } }
+	r.must(json.Unmarshal([]byte(r.succeed(send(http.MethodPost, api+"/w/runs", "{}"))), &started))
+	return api + "/w/runs/" + started.Run.ID
 }
 
 // post publishes on a new server.
 func (r *rig) post(body string) result { return r.server()(http.MethodPost, api, body) }
-
-// template adds one with the text slot "k" to the catalog.
-func (r *rig) template(id string) {
-	dir := "home/.local/state/conductor/templates/" + id
-	r.write(dir+"/template.yaml", "{id: "+id+", name: T, description: T, useCase: T, defaultSlug: t, slots: {text: [{key: k, label: K}]}}")
-	r.write(dir+"/workflow.yaml", "workflow:\n  name: w\n  entry_point: a\nagents:\n  - name: a\n    prompt: Say slot:text:k\n")
-}
 
 // listed judges the length of a list in a JSON object.
 func (r *rig) listed(got result, key string, sent int) result {
@@ -174,29 +252,4 @@ func (r *rig) listed(got result, key string, sent int) result {
 		r.Fatalf("no list %q in %.1000s", key, got.output)
 	}
 	return r.kept(len(list), sent)
-}
-
-// play starts a played run over MCP, and returns a way to call tools on it, with names and values in turn.
-func (r *rig) play() func(tool string, arguments ...any) result { return r.playing(plain) }
-
-func (r *rig) playing(workflow string) func(tool string, arguments ...any) result {
-	r.write("w.yaml", workflow)
-	session, err := mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).Connect(r.Context(), &mcp.CommandTransport{Command: r.command("mcp")}, nil)
-	r.must(err)
-	r.Cleanup(func() { _ = session.Close() })
-	var started struct{ Run string }
-	call := func(tool string, arguments ...any) result {
-		given := map[string]any{}
-		if !slices.Contains([]string{"run_start", "run_list", "history_search"}, tool) {
-			given["run"] = started.Run
-		}
-		for i := 0; i < len(arguments); i += 2 {
-			given[fmt.Sprint(arguments[i])] = arguments[i+1]
-		}
-		got, err := session.CallTool(r.Context(), &mcp.CallToolParams{Name: tool, Arguments: given})
-		r.must(err)
-		return result{got.Content[0].(*mcp.TextContent).Text, got.IsError}
-	}
-	r.must(json.Unmarshal([]byte(call("run_start", "workflow", "w.yaml", "play", true).output), &started))
-	return call
 }

@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
-	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 )
@@ -24,6 +23,12 @@ func (r *rig) servePage(page string) string {
 	return r.serve(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, page) })
 }
 
+// silent never answers.
+func silent(_ http.ResponseWriter, request *http.Request) {
+	_, _ = io.Copy(io.Discard, request.Body) // or the server would not see the client leave
+	<-request.Context().Done()
+}
+
 func chunk(delta map[string]any, finish string) string {
 	data, _ := json.Marshal(map[string]any{"choices": []any{map[string]any{"delta": delta, "finish_reason": finish}}})
 	return "data: " + string(data) + "\n\n"
@@ -31,11 +36,15 @@ func chunk(delta map[string]any, finish string) string {
 
 // ask runs an agent against a model, and prints the end of its answer.
 func (r *rig) ask(runtime, tools string, model http.HandlerFunc) result {
-	r.env = append(r.env, "OPENAI_BASE_URL="+r.serve(model))
+	return r.askAt(r.serve(model), runtime, tools)
+}
+
+func (r *rig) askAt(url, runtime, tools string) result {
+	r.env = append(r.env, "OPENAI_BASE_URL="+url)
 	r.write("w.yaml", fmt.Sprintf(`
 workflow: {name: w, entry_point: a, runtime: {provider: openai, default_model: m, %s}}
 agents: [{name: a, prompt: p, tools: [%s], retry: {max_attempts: 1}}]
-output: {end: "{{ a.output.result[-300:] }}"}`, runtime, tools))
+output: {end: "{{ a.output.result[-1000:] }}"}`, runtime, tools))
 	return r.conductor("run", "-q", "w.yaml")
 }
 
@@ -67,6 +76,31 @@ func (r *rig) callServer(tools, size int) result {
 	return r.callTool(fmt.Sprintf("mcp_servers: {s: {type: http, url: %q, timeout: 600000}}", url), "s__t0", "{}")
 }
 
+// callProgram calls an MCP server on stdio, whose answer is a line of some size.
+func (r *rig) callProgram(size int) result {
+	const start, end = `{"jsonrpc": "2.0", "result": {"content": [{"type": "text", "text": "`, `"}]}, "id": `
+	r.write("answer", start+strings.Repeat("x", size-len(start)-len(end))+end)
+	r.standIn("server", `while read -r line; do
+  id=$(echo "$line" | sed 's/.*"id":\([0-9]*\).*/\1/')
+  case $line in
+  *'"initialize"'*) printf '{"jsonrpc": "2.0", "result": {"protocolVersion": "2025-11-25", "capabilities": {"tools": {}}, "serverInfo": {"name": "s"}}, "id": ' ;;
+  *tools/list*) printf '{"jsonrpc": "2.0", "result": {"tools": [{"name": "t", "inputSchema": {"type": "object"}}]}, "id": ' ;;
+  *tools/call*) cat answer ;;
+  *) continue ;;
+  esac
+  echo "$id}"
+done`)
+	return r.callTool("mcp_servers: {s: {command: server, timeout: 600000}}", "s__t", "{}")
+}
+
+// onFile calls a tool on a file that ends in "Z".
+func onFile(name, arguments string) limit {
+	return limit{row: "A file for `read`", most: 64, unit: mib, refusal: "larger than 64 MiB", gentle: true, attempt: func(r *rig, n int) result {
+		r.write("file", strings.Repeat("x", n-1)+"Z")
+		return r.callTool("", name, arguments)
+	}}
+}
+
 var toolLimits = []limit{
 	{row: "A model's reply", most: 64, unit: mib, refusal: "too large", attempt: roughly(64*mib, func(r *rig, n int) result {
 		return r.ask("", "", func(w http.ResponseWriter, _ *http.Request) {
@@ -74,17 +108,24 @@ var toolLimits = []limit{
 			fmt.Fprint(w, strings.Repeat(piece, n/len(piece)), chunk(nil, "stop"))
 		})
 	})},
-	{row: "A model's silence", most: 600, refusal: "timeout", attempt: func(r *rig, n int) result {
-		if n == 600 {
-			return r.ask("", "", func(w http.ResponseWriter, _ *http.Request) {
-				time.Sleep(time.Second)
-				fmt.Fprint(w, chunk(map[string]any{"content": "x"}, "stop"))
-			})
-		}
-		return r.ask("timeout: 0.5", "", func(_ http.ResponseWriter, request *http.Request) {
-			_, _ = io.Copy(io.Discard, request.Body) // or the server would not see the client leave
-			<-request.Context().Done()
+	{row: "A model's reply", most: 32, unit: mib, refusal: "too large", attempt: roughly(32*mib, func(r *rig, n int) result {
+		return r.ask("", "", func(w http.ResponseWriter, _ *http.Request) {
+			fmt.Fprint(w, chunk(map[string]any{"content": strings.Repeat("x", n)}, "stop"))
 		})
+	})},
+	{row: "A message from Claude Code", most: 64, unit: mib, refusal: "more than 64 MiB", attempt: func(r *rig, n int) result {
+		const start, end = `{"type": "result", "result": "`, "\"}\n"
+		r.write("out", start+strings.Repeat("x", n-len(start)-len(end))+end)
+		r.standIn("claude", "exec cat out")
+		return r.run("{name: a, prompt: p, retry: {max_attempts: 1}}", "-p", "claude-code")
+	}},
+	{row: "A model's `Retry-After`", most: 3600, refusal: "quota", gentle: true, attempt: func(r *rig, n int) result {
+		got := r.ask("", "", func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Retry-After", fmt.Sprint(n))
+			http.Error(w, `{"error": {"message": "Slow down"}}`, http.StatusTooManyRequests)
+		})
+		// With one attempt the run ends either way: by the step's failure, or by a pause.
+		return result{got.output, !strings.Contains(got.output, "Slow down")}
 	}},
 	{row: "A webhook's answer", most: 1, unit: mib, refusal: cut, gentle: true, attempt: func(r *rig, n int) result {
 		flow := r.flow(fmt.Sprintf("agents: [{name: a, type: action, action: webhook.post, with: {url: %q, body: x}}]\noutput: {text: '{{ a.output.text }}'}", r.servePage(strings.Repeat("Z", n))))
@@ -99,9 +140,28 @@ var toolLimits = []limit{
 		}
 		return got
 	}},
-	{row: "A file for `read`", most: 64, unit: mib, refusal: "larger than 64 MiB", gentle: true, attempt: func(r *rig, n int) result {
-		r.write("file", strings.Repeat("x", n))
-		return r.callTool("", "read", `{"path": "file"}`)
+	{row: "A page for `scrape_url`", most: 8, unit: mib, refusal: "failed", gentle: true, attempt: func(r *rig, n int) result {
+		const end = `{"results": []}`
+		r.env = append(r.env, "SEARXNG_URL="+r.servePage(strings.Repeat(" ", n-len(end))+end))
+		return r.callTool("", "web_search", `{"query": "q"}`)
+	}},
+	{row: "A path for them", most: 4096, refusal: "longer than 4096 bytes", gentle: true, attempt: func(r *rig, n int) result {
+		r.write("file", "x")
+		return r.callTool("", "read", `{"path": ".`+strings.Repeat("/", n-len(".file"))+`file"}`)
+	}},
+	onFile("read", `{"path": "file"}`),
+	onFile("edit", `{"path": "file", "old_text": "Z", "new_text": "z"}`),
+	onFile("search", `{"path": "file", "pattern": "Z"}`),
+	{row: "A line that `search` shows", most: 400, refusal: cut, gentle: true, attempt: func(r *rig, n int) result {
+		r.write("file", strings.Repeat("Z", n))
+		return r.kept(longestRun(r.succeed(r.callTool("", "search", `{"path": "file", "pattern": "Z"}`))), n)
+	}},
+	{row: "Pairs of braces", most: 4, refusal: "at most 4 pairs", gentle: true, attempt: func(r *rig, n int) result {
+		return r.callTool("", "search", `{"glob": "`+strings.Repeat("{a,b}", n)+`"}`)
+	}},
+	{row: "A program's stdout", most: 16, unit: mib, refusal: "was dropped", gentle: true, attempt: func(r *rig, n int) result {
+		r.write("out", strings.Repeat("x", n))
+		return r.callTool("", "execute", `{"command": "cat out"}`)
 	}},
 	{row: "Matches of `search`", most: 2000, refusal: "2000 ", gentle: true, attempt: func(r *rig, n int) result {
 		r.write("file", strings.Repeat("x\n", n))
@@ -116,4 +176,5 @@ var toolLimits = []limit{
 	{row: "A message from an MCP server", most: 32, unit: mib, refusal: "exceed", gentle: true, attempt: roughly(32*mib, func(r *rig, n int) result {
 		return r.callServer(1, n)
 	})},
+	{row: "A message from an MCP server", most: 32, unit: mib, refusal: "more than 32 MiB", gentle: true, attempt: roughly(32*mib, (*rig).callProgram)},
 }

@@ -1,0 +1,232 @@
+package limits
+
+import (
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+const plain = "workflow: {name: w, entry_point: a}\nagents: [{name: a, prompt: Go}]\n"
+
+// withMetadata validates a workflow that carries any YAML.
+func (r *rig) withMetadata(yaml string) result {
+	r.write("w.yaml", "workflow: {name: w, entry_point: a, metadata: {m: "+yaml+"}}\nagents: [{name: a, prompt: Go}]\n")
+	return r.conductor("validate", "w.yaml")
+}
+
+// withInputs reads a file of inputs.
+func (r *rig) withInputs(yaml string) result {
+	r.write("in.yaml", yaml)
+	return r.run("{name: a, prompt: Go}", "--inputs", "in.yaml", "--dry-run")
+}
+
+const tooManyMarks = "more than 500000 punctuation marks"
+
+// numbers is JSON with a list of n values.
+func numbers(n int) string { return `{"m": [1` + strings.Repeat(",1", n-1) + "]}" }
+
+// farPast gives files of inputs that must be refused before they are built in memory: with two and
+// four times the limit, and with all that fits in a file.
+func farPast(most int, file func(n int) string) func(*rig, int) result {
+	return func(r *rig, n int) (got result) {
+		if n == most {
+			return r.withInputs(file(1))
+		}
+		for _, n := range []int{2*most - 10, 4 * most, 16_000_000} {
+			if got = r.withInputs(file(n)); !got.failed {
+				break
+			}
+		}
+		return got
+	}
+}
+
+// sizeOf pads a file, and gives a command that reads it.
+func sizeOf(name, content string, args ...string) limit {
+	return limit{row: "The size of a file", most: 32, unit: mib, refusal: "larger than 32 MiB", attempt: func(r *rig, n int) result {
+		r.write("w.yaml", plain)
+		r.write("action.yaml", "workflow: {name: w, entry_point: a}\nagents: [{name: a, type: action, action: nothing}]\n")
+		r.write(name, padded(content, n))
+		return r.conductor(args...)
+	}}
+}
+
+var fileLimits = []limit{
+	sizeOf("w.yaml", plain, "validate", "w.yaml"),
+	sizeOf("in.yaml", "m: 1\n", "run", "w.yaml", "--inputs", "in.yaml", "--dry-run"),
+	sizeOf("replies.yaml", "a: [x]\n", "run", "w.yaml", "--replies", "replies.yaml"),
+	sizeOf("w.test.yaml", "workflow: w.yaml\ntests: [{name: t, replies: {a: [x]}, expect: {path: [a]}}]\n", "test", "w.test.yaml"),
+	sizeOf(".conductor/mcp.yaml", "s: {command: x}\n", "compile", "--target", "claude", "--dry-run"),
+	sizeOf(home+"config.yaml", "actions: {nothing: {command: 'true'}}\n", "run", "action.yaml"),
+	{row: "Nesting in a file", most: 200, refusal: "more than 200 levels", attempt: func(r *rig, n int) result {
+		return r.withMetadata(nested("[", "1", "]", n-3))
+	}},
+	{row: "Values in a file", most: 2_000_000, refusal: "more than 2000000 values", attempt: func(r *rig, n int) result {
+		return r.withInputs(numbers(n - 3))
+	}},
+	{row: "Values in a file", most: 2_000_000, refusal: "more than 2000000 values", attempt: func(r *rig, n int) result {
+		const aliases = 1900
+		rest := n - 4 - 1001*aliases - 1000
+		return r.withInputs("m: [&a [" + strings.Repeat("1,", 1000) + "]," + strings.Repeat("*a,", aliases) + strings.Repeat("1,", rest) + "]")
+	}},
+	{row: "Values in a file", most: 2_000_000, refusal: "with its files included", attempt: roughly(2_000_000, func(r *rig, n int) result {
+		r.write("list.yaml", "["+strings.Repeat("1,", 100_000)+"]")
+		return r.withMetadata("[" + strings.Repeat("!file list.yaml ,", n/100_000) + "]")
+	})},
+	{row: "The text in them", most: 128, unit: mib, refusal: "128 MiB", attempt: roughly(128*mib, func(r *rig, n int) result {
+		return r.withMetadata("[&a " + strings.Repeat("x", mib) + strings.Repeat(", *a", n/mib) + "]")
+	})},
+	{row: "Values in a file", most: 2_000_000, refusal: "more than 2000000 values", attempt: farPast(2_000_000, numbers)},
+	{row: "Punctuation marks", most: 500_000, refusal: tooManyMarks, attempt: func(r *rig, n int) result {
+		return r.withInputs("m: [" + strings.Repeat("x,", n-3) + "]")
+	}},
+	{row: "Punctuation marks", most: 500_000, refusal: tooManyMarks, attempt: roughly(500_000, func(r *rig, n int) result {
+		return r.withInputs("m: [" + strings.Repeat("a: b,", n/2) + "]") // the costliest marks
+	})},
+	{row: "Punctuation marks", most: 500_000, refusal: tooManyMarks, attempt: farPast(500_000, func(n int) string {
+		return "m: [" + strings.Repeat("x,", n) + "]"
+	})},
+	{row: "Files that a workflow loads", most: 5000, refusal: "at most 5000 files", attempt: func(r *rig, n int) result {
+		var list strings.Builder
+		for i := range n - 1 {
+			r.write(fmt.Sprint(i, ".txt"), "x")
+			fmt.Fprintf(&list, "!file %d.txt ,\n ", i)
+		}
+		return r.withMetadata("[" + list.String() + "]")
+	}},
+	{row: "Their size, and that of the text in their values", most: 256, unit: mib, refusal: "256 MiB", attempt: roughly(256*mib, func(r *rig, n int) result {
+		r.write("t.txt", strings.Repeat("x", mib))
+		var steps strings.Builder
+		for i := range n / mib {
+			fmt.Fprintf(&steps, "{name: s%d, type: set, value: x, description: !file t.txt },\n ", i)
+		}
+		return r.conductor("validate", "-s", r.flow("agents: [{name: a, prompt: Go},\n "+steps.String()+"]"))
+	})},
+	{row: "Their size, and that of the text in their values", most: 256, unit: mib, refusal: "at most 5000 files and 256 MiB", attempt: roughly(256*mib, func(r *rig, n int) result {
+		// A file counts when it is read and again when it is used. Reading the last passes the limit.
+		const files = 6
+		r.write("t", strings.Repeat("x", n/files/2))
+		var steps strings.Builder
+		for i := range files {
+			r.must(os.Link(filepath.Join(r.dir, "t"), filepath.Join(r.dir, fmt.Sprint(i, ".txt"))))
+			fmt.Fprintf(&steps, "{name: s%d, type: set, value: x, description: !file %[1]d.txt },\n ", i)
+		}
+		got := r.conductor("validate", r.flow("agents: ["+steps.String()+"{name: a, prompt: Go}]"))
+		if got.failed && !strings.Contains(got.output, ": 1 error, 0 warnings") {
+			r.Errorf("the limit's error does not stand alone: %.1000s", got.output)
+		}
+		return got
+	})},
+	{row: "`!file` inside `!file`", most: 32, refusal: "more than 32 levels", attempt: func(r *rig, n int) result {
+		for i := 1; i < n; i++ {
+			r.write(fmt.Sprint(i, ".yaml"), fmt.Sprintf("a: !file %d.yaml\n", i+1))
+		}
+		r.write(fmt.Sprint(n, ".yaml"), "a: 1\n")
+		return r.withMetadata("!file 1.yaml ")
+	}},
+	{row: "Files that a computed `include`", most: 500, refusal: `"last.txt"`, attempt: func(r *rig, n int) result {
+		for i := range n - 2 { // with the prompt and the last
+			r.write(fmt.Sprint("prompts/", i), "x")
+		}
+		return r.including("x")
+	}},
+	{row: "Files that a computed `include`", most: 1, unit: mib, refusal: `"last.txt"`, attempt: func(r *rig, n int) result {
+		return r.including(strings.Repeat("x", n))
+	}},
+	{row: "Mistakes that a command prints", most: 200, refusal: cut, gentle: true, attempt: func(r *rig, n int) result {
+		r.write("w.yaml", mistaken(n))
+		return r.kept(strings.Count(r.conductor("validate", "w.yaml").output, "[unknown-key]"), n)
+	}},
+	{row: "A name in the library", most: 64, refusal: "up to 64", attempt: func(r *rig, n int) result {
+		r.write(".conductor/mcp.yaml", strings.Repeat("s", n)+": {command: x}")
+		return r.compileSkill()
+	}},
+	{row: "Files of a skill", most: 2000, refusal: "more than 2000 files", attempt: func(r *rig, n int) result {
+		for i := range n - 1 {
+			r.write(fmt.Sprint(".conductor/skills/s/", i), "x")
+		}
+		return r.compileSkill()
+	}},
+	{row: "Folders inside a skill", most: 16, refusal: "16 levels", attempt: func(r *rig, n int) result {
+		r.write(".conductor/skills/s/"+strings.Repeat("d/", n)+"file", "x")
+		return r.compileSkill()
+	}},
+	{row: "A file that `compile` edits", most: 64, unit: mib, refusal: "larger than 64 MiB", attempt: func(r *rig, n int) result {
+		r.write(".conductor/instructions/10-style.md", "Be brief.")
+		r.write("CLAUDE.md", padded("", n))
+		return r.compileSkill()
+	}},
+	{row: "Objects and arrays in a CLI's settings", most: 100_000, refusal: "more than 100000 objects", attempt: func(r *rig, n int) result {
+		r.write(".conductor/mcp.yaml", "s: {command: x}")
+		r.write(".mcp.json", `{"a": [`+strings.Repeat("[],", n-2)+`1]}`)
+		return r.compileSkill()
+	}},
+}
+
+func (r *rig) compileSkill() result {
+	r.write(".conductor/skills/s/SKILL.md", "---\ndescription: Helps\n---\nHelp.\n")
+	return r.conductor("compile", "--target", "claude", "--dry-run")
+}
+
+// including runs a prompt that computes the name of the last file of its folder.
+func (r *rig) including(content string) result {
+	r.write("prompts/a.txt", "{% include ['last', 'txt'] | join('.') %}")
+	r.write("prompts/last.txt", content)
+	return r.run("{name: a, prompt: !file prompts/a.txt }", "-p", "mock")
+}
+
+// mistaken is a workflow with n mistakes.
+func mistaken(n int) string {
+	source := plain
+	for i := range n {
+		source += fmt.Sprintf("unknown%d: 1\n", i)
+	}
+	return source
+}
+
+var catalogLimits = []limit{
+	{row: "The value of a slot", most: 1, unit: mib, refusal: "at most 1 MiB", attempt: func(r *rig, n int) result {
+		r.template("t", 1)
+		return r.server()(http.MethodPost, api+"/templates/t/resolve", `{"mapping": {"text": {"k": "`+strings.Repeat("x", n)+`"}}}`)
+	}},
+	{row: "The id of a template", most: 64, refusal: "up to 64", attempt: func(r *rig, n int) result {
+		id := strings.Repeat("t", n)
+		r.template(id, 1)
+		return r.fill(id, "x")
+	}},
+	{row: "A workflow with its slots filled", most: 32, unit: mib, refusal: "larger than 32 MiB", attempt: roughly(32*mib, func(r *rig, n int) result {
+		const value = 100 * kib // an argument may have 128
+		r.template("t", n/value)
+		return r.fill("t", strings.Repeat("x", value))
+	})},
+	{row: "Files of a template", most: 5000, refusal: "at most 5000 files", attempt: func(r *rig, n int) result {
+		dir := r.template("t", 1)
+		for i := range n - 2 {
+			r.write(fmt.Sprint(dir, i), "")
+		}
+		return r.fill("t", "x")
+	}},
+	{row: "Their size together", most: 256, unit: mib, refusal: "256 MiB", attempt: roughly(256*mib, func(r *rig, n int) result {
+		const files = 10
+		dir := r.template("t", 1)
+		r.write("data", strings.Repeat("x", n/files))
+		for i := range files {
+			r.must(os.Link(filepath.Join(r.dir, "data"), filepath.Join(r.dir, fmt.Sprint(dir, i))))
+		}
+		return r.fill("t", "x")
+	})},
+}
+
+// template adds one to the catalog, with some uses of the text slot "k", and returns its folder.
+func (r *rig) template(id string, uses int) string {
+	dir := home + "templates/" + id + "/"
+	r.write(dir+"template.yaml", "{id: "+id+", name: T, description: T, useCase: T, defaultSlug: t, slots: {text: [{key: k, label: K}]}}")
+	r.write(dir+"workflow.yaml", "workflow:\n  name: w\n  entry_point: a\nagents:\n  - name: a\n    prompt: Say"+strings.Repeat(" slot:text:k", uses)+"\n")
+	return dir
+}
+
+func (r *rig) fill(id, value string) result {
+	return r.conductor("init", "new", "--template", id, "--slot", "text.k="+value)
+}

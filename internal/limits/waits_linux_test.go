@@ -1,0 +1,213 @@
+package limits
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"time"
+)
+
+// wait is the trial of a limit of time: what would go on for ever must end with a refusal, and no
+// sooner than the limit. How much later depends on the machine, and is not judged.
+func wait(row string, seconds int, refusal string, stall func(r *rig) result) trial {
+	return trial{row, strconv.Itoa(seconds), func(r *rig) {
+		if seconds >= 600 && !*long {
+			r.Skip("it takes ten minutes; give -long")
+		}
+		r.outlast(time.Duration(seconds)*time.Second, refusal, stall)
+	}}
+}
+
+func (r *rig) outlast(limit time.Duration, refusal string, stall func(r *rig) result) {
+	began := time.Now()
+	got := stall(r)
+	if took := time.Since(began); took < limit || !strings.Contains(got.output, refusal) {
+		r.Errorf("want %q after %v; got after %v: %.1000s", refusal, limit, took, got.output)
+	}
+}
+
+var waits = []trial{
+	wait("A model's silence", 600, "silent for 10m", func(r *rig) result { return r.ask("", "", silent) }),
+	{"A model's silence", "600", func(r *rig) {
+		r.outlast(5*time.Second, "silent for 5s", func(r *rig) result { return r.ask("timeout: 5", "", silent) })
+	}},
+	wait("Connecting to a model", 30, "i/o timeout", func(r *rig) result { return r.askAt("http://"+r.overloaded(), "", "") }),
+	wait("Connecting to a model", 30, "TLS handshake timeout", func(r *rig) result { return r.askAt("https://"+r.deaf().Addr().String(), "", "") }),
+	wait("The start of Copilot", 120, "did not start", func(r *rig) result {
+		r.standIn("copilot", "cat >/dev/null")
+		return r.run("{name: a, prompt: p, retry: {max_attempts: 1}}", "-p", "copilot")
+	}),
+	wait("The wait for it", 60, "cannot post", func(r *rig) result {
+		return r.run(fmt.Sprintf("{name: a, type: action, action: webhook.post, with: {url: %q, body: x}}", r.serve(silent)))
+	}),
+	wait("The wait for a collector", 1, "no answer in time", func(r *rig) result {
+		r.env = append(r.env, "OTEL_EXPORTER_OTLP_ENDPOINT="+r.serve(silent))
+		return r.run("{name: a, type: set, value: x}")
+	}),
+	wait("One call of `execute`", 600, "Stopped after 600 s", func(r *rig) result { return r.callTool("", "execute", `{"command": "sleep 3600"}`) }),
+	wait("The wait for a page", 60, "cannot fetch", func(r *rig) result {
+		r.env = append(r.env, "CONDUCTOR_ALLOW_PRIVATE_URLS=1")
+		return r.callTool("", "scrape_url", fmt.Sprintf(`{"url": %q}`, r.serve(silent)))
+	}),
+	wait("The wait for a page", 60, "SEARXNG_URL failed", func(r *rig) result {
+		r.env = append(r.env, "SEARXNG_URL="+r.serve(silent))
+		return r.callTool("", "web_search", `{"query": "q"}`)
+	}),
+	wait("The start of an MCP server", 60, "not ready after 1m", func(r *rig) result {
+		return r.callTool("mcp_servers: {s: {command: sleep, args: ['3600']}}", "s__t", "{}")
+	}),
+	wait("An import by a hook", 3, "did not import", func(r *rig) result {
+		cmd := r.command("history", "import", "--hook")
+		_, err := cmd.StdinPipe() // it stays open
+		r.must(err)
+		out, err := cmd.CombinedOutput()
+		r.must(err)
+		return result{output: string(out)}
+	}),
+	wait("Sending a request", 10, "", func(r *rig) result {
+		r.server()
+		return r.rest(r.dial("GET " + api + "/health HTTP/1.1\r\n"))
+	}),
+	wait("Sending a request", 60, "HTTP/1.1 400", func(r *rig) result {
+		r.server()
+		return r.rest(r.dial(r.head(http.MethodPost, api) + "Content-Length: 2\r\n\r\n{"))
+	}),
+	wait("An idle connection", 120, "HTTP/1.1 200", func(r *rig) result {
+		r.server()
+		return r.rest(r.dial(r.head(http.MethodGet, api+"/health") + "\r\n"))
+	}),
+	wait("Open requests, once it is told to stop", 10, "", func(r *rig) result {
+		r.server()
+		conn := r.dial(r.head(http.MethodPost, api) + "Content-Length: 2\r\nExpect: 100-continue\r\n\r\n")
+		_, err := conn.Read(make([]byte, kib)) // the server asks for the body
+		r.must(err)
+		r.must(r.serving.Process.Signal(syscall.SIGTERM))
+		got := r.rest(conn)
+		if strings.Contains(got.output, "HTTP/") {
+			r.Errorf("it waited until the request had run out of time: %s", got.output)
+		}
+		return got
+	}),
+	wait("A reader of events", 60, "", func(r *rig) result {
+		conn, _ := r.stalledReader(silent)
+		// To read would be to take events, but a write fails once the server has hung up.
+		r.until("the server to hang up", func() bool {
+			_, err := conn.Write([]byte("\n"))
+			return err != nil
+		})
+		return result{}
+	}),
+	wait("The wait for its server", 10, "cannot reach Temporal", func(r *rig) result {
+		return r.conductor("runs", "list", "--temporal", r.deaf().Addr().String())
+	}),
+	wait("The wait for its server", 60, "cannot reach Temporal", func(r *rig) result {
+		return r.conductor("worker", "--temporal", r.deaf().Addr().String())
+	}),
+	wait("A worker's silence", 10, "", func(r *rig) result {
+		var calls atomic.Int64
+		r.env = append(r.env, "OPENAI_BASE_URL="+r.serve(func(w http.ResponseWriter, request *http.Request) {
+			calls.Add(1)
+			silent(w, request)
+		}))
+		_, worker := r.onTemporal()
+		r.start(r.command(r.runOnModel("{name: a, prompt: p}")...))
+		r.until("the call", func() bool { return calls.Load() > 0 })
+		r.must(worker.Process.Kill())
+		r.start(r.command("worker"))
+		r.until("its repeat", func() bool { return calls.Load() > 1 })
+		return result{}
+	}),
+}
+
+var streamTrials = []trial{
+	{"A reader of events", "10000", func(r *rig) {
+		const sent = 21_000 // as many again may be on their way to the reader
+		began := time.Now()
+		_, stream := r.stalledReader(func(w http.ResponseWriter, _ *http.Request) {
+			fmt.Fprint(w, strings.Repeat(chunk(map[string]any{"content": "x"}, ""), sent))
+		})
+		r.until("the run to fail, for a reply with no end", func() bool {
+			return strings.Contains(r.do(http.DefaultClient, r.request(http.MethodGet, api+"/runs", "")).output, `"failed"`)
+		})
+		events, err := io.ReadAll(stream)
+		if err != nil && time.Since(began) > time.Minute {
+			r.Skip("the machine is so slow that the reader met the limit of time first")
+		}
+		r.must(err)
+		if got := strings.Count(string(events), "event: text\n"); got < 10_000 || got >= sent {
+			r.Errorf("%d of %d pieces came", got, sent)
+		}
+	}},
+}
+
+// stalledReader follows a run and reads nothing, while a model streams more than a socket holds, and then goes on.
+func (r *rig) stalledReader(goOn http.HandlerFunc) (conn net.Conn, events io.Reader) {
+	following := make(chan struct{})
+	defer close(following)
+	send := r.serverWith(func(w http.ResponseWriter, request *http.Request) {
+		<-following
+		fmt.Fprint(w, strings.Repeat(chunk(map[string]any{"content": strings.Repeat("x", 100*kib)}, ""), 100))
+		goOn(w, request)
+	})
+	r.publish(send, strings.Replace(plain, "Go", "Go, retry: {max_attempts: 1}", 1))
+	conn = r.dial(r.head(http.MethodGet, r.startRun(send)+"/events") + "\r\n")
+	response, err := http.ReadResponse(bufio.NewReader(conn), nil) //nolint:bodyclose // that would read it; the connection is closed
+	r.must(err)
+	if response.StatusCode != http.StatusOK {
+		r.Fatal(response.Status)
+	}
+	return conn, response.Body
+}
+
+// head is the start of a request to the server, short of the empty line.
+func (r *rig) head(method, path string) string {
+	return fmt.Sprintf("%s %s HTTP/1.1\r\nHost: %s\r\nAuthorization: Bearer %s\r\nContent-Type: application/json\r\n", method, path, r.address, token)
+}
+
+// dial connects to the server, and sends a text.
+func (r *rig) dial(text string) net.Conn {
+	conn, err := net.Dial("tcp", r.address)
+	r.must(err)
+	r.Cleanup(func() { conn.Close() })
+	r.must(conn.SetReadDeadline(time.Now().Add(patience)))
+	_, err = io.WriteString(conn, text)
+	r.must(err)
+	return conn
+}
+
+// rest reads until the server hangs up.
+func (r *rig) rest(conn net.Conn) result {
+	text, err := io.ReadAll(conn)
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		r.Fatal("the connection stays open")
+	}
+	return result{output: string(text)}
+}
+
+// deaf is a port that can be connected to, and says nothing.
+func (r *rig) deaf() *net.TCPListener {
+	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	r.must(err)
+	r.Cleanup(func() { listener.Close() })
+	return listener
+}
+
+// overloaded is the address of a port whose queue of connections is full, so that a new one hangs.
+func (r *rig) overloaded() string {
+	listener := r.deaf()
+	raw, err := listener.SyscallConn()
+	r.must(err)
+	r.must(raw.Control(func(fd uintptr) { r.must(syscall.Listen(int(fd), 0)) }))
+	conn, err := net.Dial("tcp", listener.Addr().String())
+	r.must(err)
+	r.Cleanup(func() { conn.Close() })
+	return listener.Addr().String()
+}
