@@ -7,14 +7,12 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/conductor/conductor/internal/compile/owned"
 	"github.com/conductor/conductor/internal/diag"
 	"github.com/conductor/conductor/internal/document"
 	"github.com/conductor/conductor/internal/library"
-	"github.com/conductor/conductor/internal/realpath"
 )
 
 func (c *compiler) skill(s *library.Skill) {
@@ -35,15 +33,11 @@ func (c *compiler) skill(s *library.Skill) {
 // copyOf reads a side file byte for byte. Its copy will be committed, so a link must not lead out
 // of the folders given.
 func copyOf(file string, within ...string) (owned.Part, error) {
-	inside := slices.ContainsFunc(within, func(dir string) bool {
-		_, inside, _ := realpath.Within(dir, file) // Stat says why it cannot be followed
-		return inside
-	})
 	info, err := os.Stat(file)
 	switch {
 	case err != nil:
 		return owned.Part{}, err
-	case !inside:
+	case !library.Disk("").Inside(file, within...):
 		return owned.Part{}, errors.New("it is a link that leads out of the project")
 	case !info.Mode().IsRegular() || info.Size() > document.MaxBytes:
 		return owned.Part{}, fmt.Errorf("it is not a regular file of at most %d MiB", document.MaxBytes>>20)

@@ -89,6 +89,18 @@ func (n *Node) Value() value.Value {
 	return n.Typed
 }
 
+// Count returns how many values the node is, with all that it holds.
+func (n *Node) Count() int {
+	count := 1
+	for _, item := range n.Items {
+		count += item.Count()
+	}
+	for _, entry := range n.Entries {
+		count += entry.Value.Count()
+	}
+	return count
+}
+
 // Describe names the node for a message.
 func (n *Node) Describe() string {
 	switch {

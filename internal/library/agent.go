@@ -172,12 +172,17 @@ func (r Reader) assemble(n *document.Node, body string) string {
 func (r Reader) include(n *document.Node) string {
 	project := filepath.Join(r.Dir, "..")
 	var first error
-	for _, dir := range []string{filepath.Dir(n.Pos.File), r.Dir, project} {
+	dirs := []string{filepath.Dir(n.Pos.File), r.Dir, project}
+	for _, dir := range dirs {
 		path := filepath.Join(dir, n.Text)
 		if inside, err := filepath.Rel(project, path); err != nil || filepath.IsAbs(n.Text) || !filepath.IsLocal(inside) {
 			continue
 		}
 		text, err := r.Source.ReadFile(path)
+		if disk, ok := r.Source.(Disk); ok && err == nil && !disk.Inside(path, dirs...) {
+			first = nil
+			break
+		}
 		if err == nil {
 			return text
 		} else if first == nil {

@@ -134,3 +134,16 @@ func TestMistakes(t *testing.T) {
 		t.Errorf("got\n%s", got)
 	}
 }
+
+func TestInstructionsDoNotComeThroughALinkOutOfTheProject(t *testing.T) {
+	r, source := readerOf(t, "-- agents/dev.yaml --\n{description: d, instructions: {identity: linked.md}}\n")
+	r.Source = source.Disk
+	private := filepath.Join(t.TempDir(), "private")
+	if err := errors.Join(os.WriteFile(private, []byte("x"), 0o600), os.Symlink(private, source.Abs("linked.md"))); err != nil {
+		t.Skip("needs links:", err)
+	}
+	r.Agent("dev")
+	if err := r.Report.Err(); err == nil || !strings.Contains(err.Error(), "outside the project") {
+		t.Errorf("got %v", err)
+	}
+}

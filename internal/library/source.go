@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/conductor/conductor/internal/document"
+	"github.com/conductor/conductor/internal/realpath"
 )
 
 // Source is where files come from.
@@ -49,6 +50,14 @@ func (d Disk) List(dir string) []string {
 		names = append(names, name)
 	}
 	return names
+}
+
+// Inside reports whether a path lies in one of the folders, wherever its links lead.
+func (d Disk) Inside(path string, dirs ...string) bool {
+	return slices.ContainsFunc(dirs, func(dir string) bool {
+		_, inside, _ := realpath.Within(d.Abs(dir), d.Abs(path))
+		return inside
+	})
 }
 
 // Is reports whether a folder holds any part of a library.

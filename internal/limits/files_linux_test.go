@@ -75,6 +75,14 @@ var fileLimits = []limit{
 		r.write("list.yaml", "["+strings.Repeat("1,", 100_000)+"]")
 		return r.withMetadata("[" + strings.Repeat("!file list.yaml ,", n/100_000) + "]")
 	})},
+	{row: "Values in a file", most: 2_000_000, refusal: "with its files included", attempt: func(r *rig, n int) result {
+		files := map[bool]int{true: 3, false: 30}[n == 2_000_000] // each is open while the next is read
+		for i := range files {
+			r.write(fmt.Sprint(i, ".yaml"), fmt.Sprintf("a: !file %d.yaml\nm: [%s]", i+1, strings.Repeat("x,", 490_000)))
+		}
+		r.write(fmt.Sprint(files, ".yaml"), "a: 1\n")
+		return r.withMetadata("!file 0.yaml ")
+	}},
 	{row: "The text in them", most: 128, unit: mib, refusal: "128 MiB", attempt: roughly(128*mib, func(r *rig, n int) result {
 		return r.withMetadata("[&a " + strings.Repeat("x", mib) + strings.Repeat(", *a", n/mib) + "]")
 	})},

@@ -13,7 +13,6 @@ import (
 	"github.com/conductor/conductor/internal/library"
 	"github.com/conductor/conductor/internal/local"
 	"github.com/conductor/conductor/internal/proc"
-	"github.com/conductor/conductor/internal/realpath"
 	"github.com/conductor/conductor/internal/store"
 	"github.com/conductor/conductor/internal/value"
 	"github.com/conductor/conductor/internal/workflow"
@@ -21,8 +20,7 @@ import (
 
 // inside reports whether a path, which may start from the project, lies there once links are followed.
 func (s *server) inside(path string) bool {
-	_, inside, _ := realpath.Within(s.Project, library.Disk(s.Project).Abs(path))
-	return inside
+	return library.Disk(s.Project).Inside(path, s.Project)
 }
 
 func outside(path string) error {

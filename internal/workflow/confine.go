@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/conductor/conductor/internal/diag"
-	"github.com/conductor/conductor/internal/realpath"
+	"github.com/conductor/conductor/internal/library"
 )
 
 var errConfined = errors.New("a published workflow reads only the files that config.yaml lists under server.allow_files")
@@ -61,10 +61,7 @@ func (l *loader) mayName(from diag.Pos, path string) bool {
 
 // allows reports whether a path is among Files, wherever its links lead.
 func (c *Confinement) allows(path string) bool {
-	return slices.ContainsFunc(c.Files, func(allowed string) bool {
-		_, inside, _ := realpath.Within(allowed, path)
-		return inside
-	})
+	return library.Disk(c.Dir).Inside(path, c.Files...)
 }
 
 // within reports whether an absolute path is root, or lies below it, by its name alone: the

@@ -102,6 +102,8 @@ func (d *decoder) include(n *document.Node, asText bool, use func(*document.Node
 			content = parsed
 		}
 	}
+	// A file is in memory before its values are reached, and so are all that are open around it.
+	d.included += content.Count()
 	d.including = append(d.including, path)
 	use(content)
 	d.including = d.including[:len(d.including)-1]
@@ -113,7 +115,7 @@ func (d *decoder) spend(n *document.Node) bool {
 	if !fits() {
 		return false
 	}
-	d.nodes, d.bytes = d.nodes+1, d.bytes+len(n.Text)
+	d.nodes, d.bytes = max(d.nodes+1, d.included), d.bytes+len(n.Text)
 	if !fits() {
 		d.excess = cmp.Or(d.excess, d.report.Errorf(n.Pos, "yaml", "with its files included, the workflow holds more than %d values or %d MiB", document.MaxNodes, maxBytes>>20))
 	}
