@@ -7,7 +7,6 @@ import (
 	"sync"
 
 	"github.com/conductor/conductor/internal/engine"
-
 	"github.com/conductor/conductor/internal/provider"
 )
 

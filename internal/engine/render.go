@@ -4,11 +4,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/conductor/conductor/internal/schema"
-
 	"github.com/conductor/conductor/internal/diag"
 	"github.com/conductor/conductor/internal/document"
 	"github.com/conductor/conductor/internal/jinja"
+	"github.com/conductor/conductor/internal/schema"
 	"github.com/conductor/conductor/internal/value"
 	"github.com/conductor/conductor/internal/workflow"
 )

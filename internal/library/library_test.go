@@ -8,11 +8,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/conductor/conductor/internal/provider"
-
 	"golang.org/x/tools/txtar"
 
 	"github.com/conductor/conductor/internal/diag"
+	"github.com/conductor/conductor/internal/provider"
 )
 
 // recorder is a Source that notes what is read.

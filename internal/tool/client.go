@@ -12,11 +12,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/conductor/conductor/internal/proc"
-
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/conductor/conductor/internal/proc"
 	"github.com/conductor/conductor/internal/tool/spec"
 )
 

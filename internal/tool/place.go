@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/conductor/conductor/internal/realpath"
-
 	"github.com/conductor/conductor/internal/tool/spec"
 )
 

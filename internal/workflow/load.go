@@ -72,7 +72,7 @@ type loader struct {
 	program  *Program
 	report   *diag.Report
 	nodes    int
-	included int // the values that !file has brought in, decoded or not
+	included int    // the values that !file has brought in, decoded or not
 	withheld []Text // credentials that are written out
 	bytes    int
 	excess   *diag.Finding // the limit that stopped the loading

@@ -6,11 +6,10 @@ import (
 	"context"
 	"errors"
 
-	"github.com/conductor/conductor/internal/proc"
-
 	sdk "github.com/anthropics/anthropic-sdk-go/v2"
 	"github.com/anthropics/anthropic-sdk-go/v2/option"
 
+	"github.com/conductor/conductor/internal/proc"
 	"github.com/conductor/conductor/internal/provider"
 	"github.com/conductor/conductor/internal/provider/internal/wire"
 )

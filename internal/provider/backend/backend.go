@@ -9,13 +9,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/conductor/conductor/internal/provider/mock"
-
 	"github.com/conductor/conductor/internal/proc"
 	"github.com/conductor/conductor/internal/provider"
 	"github.com/conductor/conductor/internal/provider/anthropic"
 	"github.com/conductor/conductor/internal/provider/claudecode"
 	"github.com/conductor/conductor/internal/provider/copilot"
+	"github.com/conductor/conductor/internal/provider/mock"
 	"github.com/conductor/conductor/internal/provider/openai"
 )
 

@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/conductor/conductor/internal/proc"
-
 	"github.com/conductor/conductor/internal/provider"
 	"github.com/conductor/conductor/internal/provider/internal/agentcli"
 	"github.com/conductor/conductor/internal/provider/internal/wire"

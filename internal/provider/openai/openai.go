@@ -10,12 +10,11 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/conductor/conductor/internal/proc"
-
 	sdk "github.com/openai/openai-go/v3"
 	"github.com/openai/openai-go/v3/option"
 	"github.com/openai/openai-go/v3/packages/ssestream"
 
+	"github.com/conductor/conductor/internal/proc"
 	"github.com/conductor/conductor/internal/provider"
 	"github.com/conductor/conductor/internal/provider/internal/wire"
 )
