@@ -49,7 +49,7 @@ func readText(files fs.FS, name string) (string, error) {
 
 func sideFiles(files fs.FS) (names []string, err error) {
 	const mostBytes = 8 * document.MaxBytes
-	var size int64
+	var count, size int64
 	err = fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil:
@@ -64,7 +64,7 @@ func sideFiles(files fs.FS) (names []string, err error) {
 			return err
 		} else if !info.Mode().IsRegular() {
 			return fmt.Errorf("%q is not a plain file", name)
-		} else if size += info.Size(); size > mostBytes || len(names) == workflow.MaxFiles {
+		} else if count, size = count+1, size+info.Size(); count > workflow.MaxFiles || size > mostBytes {
 			return fmt.Errorf("a template may hold at most %d files and %d MiB", workflow.MaxFiles, mostBytes>>20)
 		}
 		if name != manifestFile && name != workflow.MainFile {

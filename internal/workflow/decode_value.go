@@ -1,7 +1,6 @@
 package workflow
 
 import (
-	"cmp"
 	"errors"
 	"path/filepath"
 	"slices"
@@ -111,13 +110,10 @@ func (d *decoder) include(n *document.Node, asText bool, use func(*document.Node
 
 // spend counts a node against the limits, which files that include files could otherwise multiply.
 func (d *decoder) spend(n *document.Node) bool {
-	fits := func() bool { return d.nodes <= document.MaxNodes && d.bytes <= maxBytes }
-	if !fits() {
-		return false
+	d.nodes, d.bytes = d.nodes+1, d.bytes+len(n.Text)
+	fits := max(d.nodes, d.included) <= document.MaxNodes && d.bytes <= maxBytes
+	if !fits && d.excess == nil {
+		d.excess = d.report.Errorf(n.Pos, "yaml", "with its files included, the workflow holds more than %d values or %d MiB", document.MaxNodes, maxBytes>>20)
 	}
-	d.nodes, d.bytes = max(d.nodes+1, d.included), d.bytes+len(n.Text)
-	if !fits() {
-		d.excess = cmp.Or(d.excess, d.report.Errorf(n.Pos, "yaml", "with its files included, the workflow holds more than %d values or %d MiB", document.MaxNodes, maxBytes>>20))
-	}
-	return fits()
+	return fits
 }
