@@ -11,6 +11,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -97,6 +98,9 @@ func New(o Options) *UI {
 // Interactive reports whether a person can both see a question and answer it.
 func (u *UI) Interactive() bool { return u.keyboard != nil && u.visible }
 
+// routine are the events of every step. In a log they wait a frame, so that quick steps share a write.
+var routine = []engine.EventType{engine.StepStarted, engine.TurnStarted, engine.Streamed, engine.TurnEnded, engine.StepCompleted, engine.Routed}
+
 // Observe shows an event that happened at the given time. It is safe for concurrent use and never
 // waits for a question. Once it has seen RunEnded the live area is gone, and the caller may write.
 func (u *UI) Observe(at time.Time, e engine.Event) {
@@ -104,8 +108,8 @@ func (u *UI) Observe(at time.Time, e engine.Event) {
 	defer u.mu.Unlock()
 	u.progress.observe(at, e)
 	switch {
-	case u.screen == nil && (e.Type == engine.StepCompleted || e.Type == engine.Routed):
-		u.flushSoon() // the next step's start is about to follow, and one write does for all three
+	case u.screen == nil && slices.Contains(routine, e.Type):
+		u.flushSoon()
 	case u.timer == nil || !u.animated():
 		u.flush()
 	}

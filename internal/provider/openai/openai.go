@@ -129,15 +129,13 @@ func (b *backend) learn(model string, found quirks) quirks {
 func (b *backend) complete(ctx context.Context, request provider.Request, known quirks, observe func(provider.Activity)) (provider.Reply, bool, error) {
 	var response *http.Response
 	err := b.service.NewStreaming(ctx, params(request, known, b.hosted), option.WithResponseInto(&response)).Err()
-	stream := ssestream.NewStream[lenient](ssestream.NewDecoder(response), err)
-	defer stream.Close()
 	var sum completion
-	for stream.Next() {
-		observe(provider.Activity{Text: sum.add(stream.Current().chunk)})
+	if err == nil {
+		err = sum.read(ssestream.NewDecoder(response), observe)
 	}
-	reply, err := sum.reply(request.Model), stream.Err()
-	if inStream, ok := errors.AsType[*ssestream.StreamError](err); ok {
-		return reply, false, wire.ParseRefusal(0, inStream.Event.Data)
+	reply := sum.reply(request.Model)
+	if _, refused := errors.AsType[*wire.Refusal](err); refused {
+		return reply, false, err
 	}
 	if sum.refusal.Len() > 0 || sum.finish == "content_filter" {
 		return reply, false, provider.Errorf(provider.Rejected, "the model refused to answer: %s", cmp.Or(sum.refusal.String(), "a content filter stopped it"))

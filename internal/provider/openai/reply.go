@@ -1,12 +1,17 @@
 package openai
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"strings"
 
+	"github.com/openai/openai-go/v3/packages/ssestream"
+
 	"github.com/conductor/conductor/internal/provider"
+	"github.com/conductor/conductor/internal/provider/internal/wire"
 )
 
 // opaque is the reasoning behind a tool call. Servers that send it want it back with the call.
@@ -34,6 +39,7 @@ type chunk struct {
 			Write float64 `json:"cache_write_tokens"`
 		} `json:"prompt_tokens_details"`
 	} `json:"usage"`
+	Error *json.RawMessage `json:"error"`
 }
 
 type callDelta struct {
@@ -55,14 +61,6 @@ func (t *anyText) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-// lenient leaves a field of another type empty, as the SDK does.
-type lenient struct{ chunk }
-
-func (l *lenient) UnmarshalJSON(data []byte) error {
-	_ = json.Unmarshal(data, &l.chunk) // the caller has checked that it is JSON
-	return nil
-}
-
 // completion adds up the chunks of a reply.
 type completion struct {
 	text, reasoning, refusal strings.Builder
@@ -75,6 +73,25 @@ type completion struct {
 type call struct {
 	id, name  string
 	arguments strings.Builder
+}
+
+// read takes in a stream to its end, and closes it.
+func (c *completion) read(events ssestream.Decoder, observe func(provider.Activity)) error {
+	defer events.Close()
+	for events.Next() {
+		data := events.Event().Data
+		if bytes.HasPrefix(data, []byte("[DONE]")) {
+			return nil
+		}
+		var next chunk // a field of another type stays empty, as in the SDK
+		if garbled, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(data, &next)); ok {
+			return garbled
+		} else if next.Error != nil {
+			return wire.ParseRefusal(0, data)
+		}
+		observe(provider.Activity{Text: c.add(next)})
+	}
+	return events.Err()
 }
 
 // add takes in a chunk, and returns what it adds to the reply's text.
