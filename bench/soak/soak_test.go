@@ -4,24 +4,20 @@ package main
 
 import (
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/conductor/conductor/internal/provider/modeltest"
 )
 
 func TestSoak(t *testing.T) {
 	if testing.Short() {
 		t.Skip("it builds conductor, and runs it many times")
 	}
-	if _, err := exec.LookPath("git"); err != nil {
-		if os.Getenv("CONDUCTOR_TEST_ALL") != "" {
-			t.Fatal(err)
-		}
-		t.Skip("git is not installed")
-	}
+	modeltest.Need(t, "git")
 	binary, err := build(t.Context(), t.TempDir())
 	if err != nil {
 		t.Fatal(err)

@@ -6,13 +6,13 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/conductor/conductor/internal/config"
 	"github.com/conductor/conductor/internal/engine"
+	"github.com/conductor/conductor/internal/provider/modeltest"
 	"github.com/conductor/conductor/internal/value"
 	"github.com/conductor/conductor/internal/workflow"
 )
@@ -67,9 +67,10 @@ func TestWebhook(t *testing.T) {
 
 func TestAToolOfARealServerAsAnAction(t *testing.T) {
 	const program = "mcp-server-everything"
-	if _, err := exec.LookPath(program); err != nil && os.Getenv("CONDUCTOR_TEST_ALL") == "" || testing.Short() {
-		t.Skip("it needs " + program + ", and is slow")
+	if testing.Short() {
+		t.Skip("the server is slow to start")
 	}
+	modeltest.Need(t, program)
 	b := newBench(t, nil)
 	b.Home, b.Environ = t.TempDir(), []string{"PATH=" + os.Getenv("PATH")}
 	text := "actions:\n  say: {mcp: {command: " + program + "}, tool: echo}\n  lost: {mcp: {command: " + program + "}, tool: eco}\n"

@@ -142,7 +142,7 @@ var streamTrials = []trial{
 			r.Skip("the machine is so slow that the reader met the limit of time first")
 		}
 		r.must(err)
-		if got := strings.Count(string(events), "event: text\n"); got < 10_000 || got >= sent {
+		if got := strings.Count(string(events), "event: text\n"); got < 10_000-1 || got >= sent { // the turn's start may take a place
 			r.Errorf("%d of %d pieces came", got, sent)
 		}
 	}},

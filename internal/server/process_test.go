@@ -21,6 +21,7 @@ import (
 
 	"github.com/conductor/conductor/internal/cli"
 	"github.com/conductor/conductor/internal/config"
+	"github.com/conductor/conductor/internal/provider/modeltest"
 )
 
 // TestMain puts this binary on PATH as conductor, which spares a build.
@@ -61,12 +62,11 @@ func serve(t *testing.T, home string, flags ...string) (client, *exec.Cmd) {
 }
 
 func needs(t *testing.T, programs ...string) {
+	if runtime.GOOS == "windows" {
+		t.Skip("it needs a Unix")
+	}
 	for _, program := range programs {
-		if _, err := exec.LookPath(program); err != nil && os.Getenv("CONDUCTOR_TEST_ALL") != "" {
-			t.Fatal(err)
-		} else if err != nil || runtime.GOOS == "windows" {
-			t.Skipf("it needs %s, on a Unix", program)
-		}
+		modeltest.Need(t, program)
 	}
 }
 

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"context"
 	"os"
-	"os/exec"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,22 +13,13 @@ import (
 
 	"github.com/conductor/conductor/internal/proc"
 	"github.com/conductor/conductor/internal/provider"
+	"github.com/conductor/conductor/internal/provider/modeltest"
 	"github.com/conductor/conductor/internal/tool/spec"
 )
 
-func need(t *testing.T, program string) {
-	t.Helper()
-	if _, err := exec.LookPath(program); err != nil {
-		if os.Getenv("CONDUCTOR_TEST_ALL") != "" {
-			t.Fatal(err)
-		}
-		t.Skipf("needs %s, from the npm package @modelcontextprotocol/%s", program, strings.TrimPrefix(program, "mcp-"))
-	}
-}
-
 // The manual's example gives the configuration.
 func TestRealFilesystemServer(t *testing.T) {
-	need(t, "mcp-server-filesystem")
+	modeltest.Need(t, "mcp-server-filesystem")
 	_, example, _ := strings.Cut(string(must(os.ReadFile("../../docs/tools.md"))), "```yaml")
 	example, _, _ = strings.Cut(example, "```")
 	var file struct {
@@ -63,7 +53,7 @@ Server.prototype.listen = function () {
 };`
 
 func TestRealEverythingServer(t *testing.T) {
-	need(t, "mcp-server-everything")
+	modeltest.Need(t, "mcp-server-everything")
 	for kind, how := range map[string]struct{ argument, path string }{"stdio": {"stdio", ""}, "http": {"streamableHttp", "/mcp"}, "sse": {"sse", "/sse"}} {
 		t.Run(kind, func(t *testing.T) {
 			b := newBench(t, spec.Server{Name: "all", Type: kind, Command: "mcp-server-everything", Args: []string{how.argument}})

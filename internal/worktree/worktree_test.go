@@ -2,10 +2,11 @@ package worktree
 
 import (
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"testing"
+
+	"github.com/conductor/conductor/internal/provider/modeltest"
 )
 
 func must[T any](v T, err error) T {
@@ -17,9 +18,7 @@ func must[T any](v T, err error) T {
 
 func repository(t *testing.T) (git, string) {
 	t.Helper()
-	if _, err := exec.LookPath("git"); err != nil && os.Getenv("CONDUCTOR_TEST_ALL") == "" {
-		t.Skip("git is not installed")
-	}
+	modeltest.Need(t, "git")
 	dir := must(filepath.EvalSymlinks(t.TempDir()))
 	g := newGit(t.Context(), []string{"PATH=" + os.Getenv("PATH"), "HOME=" + t.TempDir()})
 	must(g.do(dir, "init", "--quiet"))

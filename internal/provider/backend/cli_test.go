@@ -237,7 +237,7 @@ func TestCancellingEndsRunningTools(t *testing.T) {
 			<-ctx.Done()
 			ended = true
 			return provider.ToolResult{}
-		}, r.ask("go")), nil)
+		}, r.ask("go")), ignore)
 		if !errors.Is(err, context.Canceled) || !ended {
 			r.Errorf("got %+v, %v; our tool had ended: %v", reply, err, ended)
 		}

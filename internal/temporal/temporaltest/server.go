@@ -2,8 +2,11 @@
 package temporaltest
 
 import (
+	"bytes"
 	"context"
+	"fmt"
 	"log/slog"
+	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
@@ -30,6 +33,7 @@ type Server struct {
 	args    []string
 	home    string
 	process *exec.Cmd
+	ended   chan struct{} // closed once process has
 }
 
 // Start starts a server that keeps everything in memory, or skips the test if it cannot.
@@ -44,19 +48,16 @@ func start(t testing.TB, durable bool) *Server {
 		t.Skip("a Temporal server is too slow for -short")
 	}
 	modeltest.Need(t, "temporal")
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	s := &Server{t: t, Address: listener.Addr().String(), home: t.TempDir()}
-	s.args = []string{"server", "start-dev", "--headless", "--ip", "127.0.0.1", "--port", strconv.Itoa(listener.Addr().(*net.TCPAddr).Port), "--log-level", "never"}
-	listener.Close()
+	port := sparePort(t)
+	s := &Server{t: t, Address: "127.0.0.1:" + port, home: t.TempDir()}
+	s.args = []string{"server", "start-dev", "--headless", "--ip", "127.0.0.1", "--port", port, "--log-level", "never"}
 	for _, setting := range []string{"history.transferProcessorMaxPollRPS=1000", "matching.numTaskqueueReadPartitions=1", "matching.numTaskqueueWritePartitions=1"} {
 		s.args = append(s.args, "--dynamic-config-value", setting)
 	}
 	if durable {
 		s.args = append(s.args, "--db-filename", filepath.Join(s.home, "temporal.db"))
 	}
+	var err error
 	if s.SDK, err = client.NewLazyClient(client.Options{HostPort: s.Address, Logger: log.NewStructuredLogger(slog.New(slog.DiscardHandler))}); err != nil {
 		t.Fatal(err)
 	}
@@ -77,25 +78,58 @@ func (s *Server) Restart() {
 func (s *Server) kill() {
 	if s.process != nil {
 		_ = s.process.Process.Kill()
-		_ = s.process.Wait() // it reports the kill
+		<-s.ended
 		s.process = nil
 	}
 }
 
-func (s *Server) launch() {
-	process := exec.Command("temporal", s.args...)
-	process.Env = []string{"HOME=" + s.home, "SYSTEMROOT=" + os.Getenv("SYSTEMROOT")}
-	if err := process.Start(); err != nil {
-		s.t.Fatal(err)
+// sparePort returns a free port below those that the system hands out, so that no other test gets it meanwhile.
+func sparePort(t testing.TB) string {
+	for range 100 {
+		port := strconv.Itoa(20_000 + rand.N(10_000))
+		if listener, err := net.Listen("tcp", "127.0.0.1:"+port); err == nil {
+			listener.Close()
+			return port
+		}
 	}
-	s.process = process
-	for deadline := time.Now().Add(3 * time.Minute); ; time.Sleep(100 * time.Millisecond) {
+	t.Fatal("found no free port")
+	return ""
+}
+
+// launch tries again if the server ends, as it does when another process takes a port that it has picked for itself.
+func (s *Server) launch() {
+	var err error
+	for range 3 {
+		if err = s.tryToLaunch(); err == nil {
+			return
+		}
+		s.kill()
+	}
+	s.t.Fatalf("the Temporal server did not start: %v", err)
+}
+
+func (s *Server) tryToLaunch() error {
+	var said bytes.Buffer
+	process, ended := exec.Command("temporal", s.args...), make(chan struct{})
+	process.Env, process.Stderr = []string{"HOME=" + s.home, "SYSTEMROOT=" + os.Getenv("SYSTEMROOT")}, &said
+	if err := process.Start(); err != nil {
+		return err
+	}
+	s.process, s.ended = process, ended
+	go func() {
+		defer close(ended)
+		_ = process.Wait() // its stderr says more
+	}()
+	for deadline := time.Now().Add(2 * time.Minute); ; {
 		ctx, cancel := context.WithTimeout(s.t.Context(), 2*time.Second)
 		_, err := s.SDK.DescribeTaskQueue(ctx, "none", enums.TASK_QUEUE_TYPE_WORKFLOW)
-		if cancel(); err == nil {
-			return
-		} else if time.Now().After(deadline) {
-			s.t.Fatalf("the Temporal server did not start: %v", err)
+		if cancel(); err == nil || time.Now().After(deadline) {
+			return err
+		}
+		select {
+		case <-ended:
+			return fmt.Errorf("%v: %.2000s", process.ProcessState, &said)
+		case <-time.After(100 * time.Millisecond):
 		}
 	}
 }
