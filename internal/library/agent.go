@@ -1,6 +1,7 @@
 package library
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"regexp"
@@ -179,21 +180,25 @@ func (r Reader) include(n *document.Node) string {
 			continue
 		}
 		text, err := r.Source.ReadFile(path)
-		if disk, ok := r.Source.(Disk); ok && err == nil && !disk.Inside(path, dirs...) {
-			first = nil
-			break
+		if err != nil {
+			first = cmp.Or(first, err)
+			continue
 		}
-		if err == nil {
-			return text
-		} else if first == nil {
-			first = err
+		if disk, ok := r.Source.(Disk); ok && !disk.Inside(path, dirs...) {
+			return r.outside(n)
 		}
+		return text
 	}
 	if first == nil {
-		r.Report.Errorf(n.Pos, "file", "%q is outside the project", n.Text).Hintf("move the file into the library")
-	} else {
-		r.Report.Errorf(n.Pos, "file", "cannot read %.80q: %v", n.Text, first).Hintf("give a path from this file's folder, the library or the project")
+		return r.outside(n)
 	}
+	r.Report.Errorf(n.Pos, "file", "cannot read %.80q: %v", n.Text, first).Hintf("give a path from this file's folder, the library or the project")
+	return ""
+}
+
+// outside refuses an included file, which then has no text.
+func (r Reader) outside(n *document.Node) string {
+	r.Report.Errorf(n.Pos, "file", "%q is outside the project", n.Text).Hintf("move the file into the library")
 	return ""
 }
 

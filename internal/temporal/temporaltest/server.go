@@ -103,28 +103,30 @@ func (s *Server) launch() {
 		if err = s.tryToLaunch(); err == nil {
 			return
 		}
-		s.kill()
 	}
-	s.t.Fatalf("the Temporal server did not start: %v", err)
+	s.t.Fatalf("the Temporal server ended as it started: %v", err)
 }
 
+// tryToLaunch returns an error only if the server has ended.
 func (s *Server) tryToLaunch() error {
 	var said bytes.Buffer
 	process, ended := exec.Command("temporal", s.args...), make(chan struct{})
 	process.Env, process.Stderr = []string{"HOME=" + s.home, "SYSTEMROOT=" + os.Getenv("SYSTEMROOT")}, &said
 	if err := process.Start(); err != nil {
-		return err
+		s.t.Fatal(err)
 	}
 	s.process, s.ended = process, ended
 	go func() {
 		defer close(ended)
 		_ = process.Wait() // its stderr says more
 	}()
-	for deadline := time.Now().Add(2 * time.Minute); ; {
+	for deadline := time.Now().Add(3 * time.Minute); ; {
 		ctx, cancel := context.WithTimeout(s.t.Context(), 2*time.Second)
 		_, err := s.SDK.DescribeTaskQueue(ctx, "none", enums.TASK_QUEUE_TYPE_WORKFLOW)
-		if cancel(); err == nil || time.Now().After(deadline) {
-			return err
+		if cancel(); err == nil {
+			return nil
+		} else if time.Now().After(deadline) {
+			s.t.Fatalf("the Temporal server did not start: %v", err)
 		}
 		select {
 		case <-ended:
